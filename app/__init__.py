@@ -1,0 +1,1 @@
+"""The front doors: command line, settings, web, bridges, evaluation and demo."""

@@ -1,0 +1,1 @@
+"""Fits every parameter that ships in `canthus/gallery/fitted`."""

@@ -1,0 +1,1 @@
+"""Who is enrolled: reading scans and photos, enrolment, the store and erasure."""

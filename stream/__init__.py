@@ -1,0 +1,1 @@
+"""Video to events: sources, tracks, the bus, the classifier and subscribers."""

@@ -1,0 +1,66 @@
+"""The event: the same on every output."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_serializer
+
+from canthus.models.errors import Reason
+
+
+class EventType(StrEnum):
+    IDENTIFIED = "identified"
+    UNKNOWN = "unknown"
+    DEPARTED = "departed"
+    CAMERA_UP = "camera_up"
+    CAMERA_DOWN = "camera_down"
+    REDACTED = "redacted"
+
+
+class EventPerson(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    name: str
+
+
+class Event(BaseModel):
+    """Something that happened in front of one camera."""
+
+    model_config = ConfigDict(
+        frozen=True, serialize_by_alias=True, validate_by_name=True, use_attribute_docstrings=True
+    )
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    seq: int = 0
+    """Position in the stream, from 1 and with no gaps."""
+    type: EventType
+    camera: str
+    track: str | None = None
+    """Shared by the events of one visit."""
+    time: AwareDatetime | None = None
+    """Null for a file with no known start."""
+    media_time: float | None = None
+    """Seconds from the source's start to the newest frame that the decision used."""
+    box: tuple[int, int, int, int] | None = None
+    """The face's x, y, width and height in the upright full-size frame, at `media_time`."""
+    person: EventPerson | None = None
+    """Null unless the visit was identified."""
+    confidence: float | None = None
+    """One minus the chance that a stranger's visit would match anyone enrolled this well."""
+    matcher: str | None = None
+    evidence: dict[str, float] = Field(default_factory=dict)
+    """The scores behind the decision."""
+    duration: float | None = None
+    """On `departed`: the visit's length in seconds."""
+    reason: Reason | None = None
+    """On `departed`: why the visit stayed undecided, if it did."""
+    detail: str | None = None
+    """On `camera_down`: what went wrong."""
+
+    @field_serializer("time", when_used="json-unless-none")
+    def _utc_milliseconds(self, time: datetime) -> str:
+        return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
