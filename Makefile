@@ -1,0 +1,41 @@
+# Each target sets up what it needs in .venv, starting from a bare Python 3.11 or later.
+
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+
+.PHONY: demo install test check clean
+
+demo: install
+	$(BIN)/canthus demo
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+check: .venv/installed-dev build/typed/canthus
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	MYPYPATH=build/typed $(BIN)/mypy --strict -p canthus
+
+clean:
+	rm -rf .venv build dist canthus.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error Canthus needs Python 3.11 or later; name one with PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[web,bridges]'
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed
+
+# The four folders under their import names, for mypy and editors.
+build/typed/canthus:
+	mkdir -p $@
+	for folder in app gallery models stream; do ln -s ../../../$$folder $@/$$folder; done
