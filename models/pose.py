@@ -1,0 +1,108 @@
+"""A found face: five points, and the head pose that they imply."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from canthus.models.arrays import Floats
+
+POINTS_MM = np.array(
+    [[-31.5, 33, -32], [31.5, 33, -32], [0, 0, 0], [-26, -34, -28], [26, -34, -28]], np.float64
+)
+"""The eyes, nose tip and mouth corners of an average adult, in the face frame."""
+PUPILS_MM = 63.0
+MIRRORED = [1, 0, 2, 4, 3]
+"""The order of the points after a picture is flipped left to right."""
+_CENTRE_MM = POINTS_MM.mean(axis=0)
+_UNPROJECT = np.linalg.pinv(POINTS_MM - _CENTRE_MM)
+_BOX_CENTRE_MM, _BOX_PUPILS = np.array([0, 8, -48.0]), (2.3, 2.9)
+
+
+@dataclass(frozen=True)
+class Face:
+    """Pixel centres are at whole numbers. Left and right are the viewer's."""
+
+    points_px: Floats
+    """(5, 2) left eye, right eye, nose tip, left and right mouth corners."""
+    score: float = 1.0
+    """The finder's belief, from 0 to 1, that this is a face."""
+
+    @cached_property
+    def camera(self) -> Floats:
+        """(2, 3) scaled rotation that takes the face frame nearest the points."""
+        u, scales, vt = np.linalg.svd((_UNPROJECT @ self.points_px).T, full_matrices=False)
+        return np.asarray(max(scales.mean(), 1e-6) * u @ vt)
+
+    @cached_property
+    def centre_px(self) -> Floats:
+        return np.asarray(self.points_px.sum(axis=0) / len(self.points_px))
+
+    @cached_property
+    def pupils_px(self) -> float:
+        """The distance between the pupils if the head were turned to the camera."""
+        return PUPILS_MM * math.hypot(*self.camera[0])
+
+    @cached_property
+    def view(self) -> tuple[float, float, float]:
+        """The unit vector toward the camera, in the face frame."""
+        (a, b, c), (d, e, f) = (self.camera * (PUPILS_MM / self.pupils_px)).tolist()
+        return c * e - b * f, a * f - c * d, b * d - a * e
+
+    @property
+    def yaw_deg(self) -> float:
+        """Positive when the nose points to the viewer's right."""
+        return -math.degrees(math.atan2(self.view[0], math.hypot(self.view[1], self.view[2])))
+
+    @property
+    def turn_deg(self) -> float:
+        """The angle from frontal, in whatever direction."""
+        return math.degrees(math.acos(max(-1.0, min(1.0, self.view[2]))))
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """x, y, width and height, from forehead to chin."""
+        x, y = self.project(_BOX_CENTRE_MM)
+        width, height = (self.pupils_px * share for share in _BOX_PUPILS)
+        return round(x - width / 2), round(y - height / 2), round(width), round(height)
+
+    def project(self, points_mm: Floats) -> Floats:
+        """(..., 3) points of the face frame, as (..., 2) pixels."""
+        return np.asarray((points_mm - _CENTRE_MM) @ self.camera.T + self.centre_px)
+
+    def upright(self, side: int, pupils_px: float) -> Floats:
+        """(2, 3) similarity to a square picture with the face in its middle, level and rescaled."""
+        up = complex(*self.camera[:, 1]) or -1j
+        turn = -1j * abs(up) / up * pupils_px / self.pupils_px
+        return similarity(turn, complex(side - 1, side - 1) / 2 - turn * complex(*self.centre_px))
+
+    def moved(self, matrix: Floats) -> "Face":
+        return Face(transform(self.points_px, matrix), self.score)
+
+
+def frontal_face(centre_px: Floats, pupils_px: float) -> Face:
+    """The average face, looking at the camera."""
+    return Face((POINTS_MM - _CENTRE_MM)[:, :2] * (1, -1) * pupils_px / PUPILS_MM + centre_px)
+
+
+def similarity(turn: complex, shift: complex) -> Floats:
+    """(2, 3) matrix of z -> turn * z + shift, where z is x + iy."""
+    return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+
+
+def fit_similarity(source: Floats, target: Floats) -> Floats:
+    """(2, 3) similarity that takes (n, 2) points nearest their targets, by least squares."""
+    a, b = source @ (1, 1j), target @ (1, 1j)
+    centred = a - a.mean()
+    turn = np.vdot(centred, b) / max(np.vdot(centred, centred).real, 1e-9)
+    return similarity(turn, b.mean() - turn * a.mean())
+
+
+def transform(points: Floats, matrix: Floats) -> Floats:
+    return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
+
+
+def invert(matrix: Floats) -> Floats:
+    (a, b, x), (c, d, y) = matrix.tolist()
+    return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / (a * d - b * c)

@@ -1,0 +1,65 @@
+"""Rectangles of a frame, and what a face finder does with them."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from canthus.models.frames import Frame
+from canthus.models.pose import Face
+
+
+class Region(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+
+class Finder(Protocol):
+    """Finds faces: by searching a region, or far more cheaply where one is expected."""
+
+    SEARCH_PUPILS_PX: float
+    """`search` finds faces with this many pixels between the pupils, after scaling."""
+    LARGEST_PUPILS_PX: float
+    """And up to this many."""
+    SEARCH_PIXELS_PER_S: int
+    """How much searching, in scaled pixels, a second of video may cost in the long run."""
+    SURE_SCORE: float
+    """Below this score a find may be something other than a face."""
+
+    def search(self, frame: Frame, region: Region, scale: float) -> list[Face]: ...
+
+    def follow(self, frame: Frame, expected: Face) -> Face | None: ...
+
+
+def same_place(a: Face, b: Face) -> bool:
+    """Whether two finds are one face. Two real faces are never this close."""
+    return math.hypot(*(a.centre_px - b.centre_px)) < 0.8 * max(a.pupils_px, b.pupils_px)
+
+
+def merge_faces(faces: list[Face]) -> list[Face]:
+    """One face for each cluster of finds, best first. Averaging steadies the points."""
+    clusters: list[list[Face]] = []
+    for face in sorted(faces, key=lambda face: -face.score):
+        home = next((cluster for cluster in clusters if same_place(cluster[0], face)), None)
+        if home is None:
+            clusters.append([face])
+        elif face.score > home[0].score - 0.1:
+            home.append(face)
+    return [
+        Face(np.sum([face.points_px for face in cluster], axis=0) / len(cluster), cluster[0].score)
+        for cluster in clusters
+    ]
