@@ -1,0 +1,33 @@
+"""The gallery's tables, in format 1. Times are seconds since 1970, and `arrays` are blobs.py's."""
+
+_OWNER = "person TEXT NOT NULL REFERENCES people ON DELETE CASCADE"
+
+SCHEMA = (
+    """CREATE TABLE people (
+        id TEXT PRIMARY KEY, revision INTEGER NOT NULL, enrolled_at REAL NOT NULL, expires REAL)""",
+    "CREATE INDEX people_by_expiry ON people (expires) WHERE expires IS NOT NULL",
+    # All the text about a person is in this one small table, so that erasure can write it afresh.
+    """CREATE TABLE names (
+        person TEXT PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, consent TEXT)""",
+    f"""CREATE TABLE views (
+        id TEXT PRIMARY KEY, {_OWNER}, digest TEXT NOT NULL, kind TEXT NOT NULL,
+        arrays BLOB NOT NULL)""",
+    "CREATE INDEX views_by_person ON views (person)",
+    f"""CREATE TABLE scans (
+        id TEXT PRIMARY KEY, {_OWNER}, digest TEXT NOT NULL, arrays BLOB NOT NULL)""",
+    "CREATE INDEX scans_by_person ON scans (person)",
+    f"""CREATE TABLE lookalikes (
+        id TEXT PRIMARY KEY, {_OWNER}, key TEXT NOT NULL, added_at REAL NOT NULL,
+        arrays BLOB NOT NULL)""",
+    "CREATE TABLE settings (key TEXT PRIMARY KEY, arrays BLOB NOT NULL)",
+    # Templates and caches are derived from the above, and are rebuilt when missing.
+    f"""CREATE TABLE templates (
+        {_OWNER}, key TEXT NOT NULL, arrays BLOB NOT NULL, PRIMARY KEY (person, key))""",
+    "CREATE TABLE caches (key TEXT PRIMARY KEY, arrays BLOB NOT NULL)",
+    """CREATE TABLE changes (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, action TEXT NOT NULL,
+        person TEXT)""",
+    # Ids that may never come back. `erased` is set once no trace is left in any file.
+    "CREATE TABLE forgotten (id TEXT PRIMARY KEY, erased INTEGER NOT NULL DEFAULT 0)",
+    "CREATE INDEX forgotten_unfinished ON forgotten (id) WHERE NOT erased",
+)
