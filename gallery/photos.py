@@ -1,0 +1,77 @@
+"""Photos as cameras, phones and editors save them, read as upright RGB."""
+
+import io
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pillow_heif
+from PIL import Image as Pillow
+from PIL import ImageCms, ImageOps
+
+from canthus.gallery.records import Upload
+from canthus.models.arrays import Image
+from canthus.models.errors import InputError
+
+pillow_heif.register_heif_opener()
+
+PHOTO_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "avif bmp gif heic heif jfif jpe jpeg jpg pgm png ppm tif tiff webp".split()  # noqa: SIM905
+)
+MAX_PIXELS = 120_000_000
+"""Above the 108 megapixels of the usual large phone sensors."""
+
+# Pillow knows many more formats, and runs other programs to read some of them.
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
+_BACKDROP = (128, 128, 128, 255)
+
+# Pillow warns at 89 megapixels, and about odd metadata that does not touch the picture.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def read_photo(source: Path | Upload, max_pixels: int = MAX_PIXELS) -> Image:
+    """(height, width, 3) uint8 at full size. The content decides the format, not the suffix."""
+    too_large = InputError(
+        source, f"the picture has over {max_pixels / 1e6:g} megapixels", "scale it down"
+    )
+    try:
+        with (
+            io.BytesIO(source.data) if isinstance(source, Upload) else source.open("rb") as file,
+            Pillow.open(file, formats=_FORMATS) as photo,
+        ):
+            if photo.width * photo.height > max_pixels:
+                raise too_large
+            ImageOps.exif_transpose(photo, in_place=True)
+            return np.array(_to_rgb(photo))
+    except Pillow.DecompressionBombError:
+        raise too_large from None
+    except Pillow.UnidentifiedImageError:
+        size = len(source.data) if isinstance(source, Upload) else source.stat().st_size
+        cause = "the file is not a picture that can be read" if size else "the file is empty"
+        raise InputError(source, cause, "give a JPEG, PNG, HEIC or WebP photo") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(source, str(error.strerror).lower(), "check the path") from None
+        raise InputError(source, "the picture is damaged or cut off", "copy it again") from None
+
+
+def _to_rgb(photo: Pillow.Image) -> Pillow.Image:
+    if photo.mode.startswith(("I", "F")):
+        # Pillow would clip deep grey at 255. Sensors fill 10, 12 or 16 of the bits.
+        values = np.nan_to_num(np.asarray(photo, np.float32), posinf=0).clip(0)
+        white = 2 ** max(np.ceil(np.log2(values.max() + 1)), 1) - 1
+        photo = Pillow.fromarray((values * (255 / white)).round().astype(np.uint8))
+    if photo.mode == "CMYK" and (profile := photo.info.get("icc_profile")):
+        with suppress(ImageCms.PyCMSError):  # with a broken profile, the plain conversion is left
+            srgb = ImageCms.createProfile("sRGB")
+            return (
+                ImageCms.profileToProfile(photo, io.BytesIO(profile), srgb, outputMode="RGB")
+                or photo
+            )
+    if photo.has_transparency_data:
+        photo = Pillow.alpha_composite(
+            Pillow.new("RGBA", photo.size, _BACKDROP), photo.convert("RGBA")
+        )
+    return photo if photo.mode == "RGB" else photo.convert("RGB")
