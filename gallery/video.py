@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
 
-from canthus.gallery.folders import files_in
+from canthus.gallery.folders import usable_files
 from canthus.gallery.photos import PHOTO_SUFFIXES, read_photo
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError
@@ -89,7 +89,7 @@ class Recording:
         self.duration_s: float | None = None
         self._container: av.container.InputContainer | None = None
         if path.is_dir():
-            self._pictures = files_in(path, PHOTO_SUFFIXES)
+            self._pictures = usable_files(path, PHOTO_SUFFIXES)
             if not self._pictures:
                 raise InputError(path, "the folder has no pictures", "name a video or its frames")
             self.duration_s = len(self._pictures) / FOLDER_FRAME_RATE
