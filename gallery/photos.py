@@ -22,6 +22,8 @@ PHOTO_SUFFIXES = frozenset(
 )
 MAX_PIXELS = 120_000_000
 """Above the 108 megapixels of the usual large phone sensors."""
+MAX_UPLOAD_PIXELS = 52_000_000
+"""Lower, since an upload is decoded in a process that has cameras to serve."""
 
 # Pillow knows many more formats, and runs other programs to read some of them.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
@@ -31,8 +33,9 @@ _BACKDROP = (128, 128, 128, 255)
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def read_photo(source: Path | Upload, max_pixels: int = MAX_PIXELS) -> Image:
+def read_photo(source: Path | Upload) -> Image:
     """(height, width, 3) uint8 at full size. The content decides the format, not the suffix."""
+    max_pixels = MAX_UPLOAD_PIXELS if isinstance(source, Upload) else MAX_PIXELS
     too_large = InputError(
         source, f"the picture has over {max_pixels / 1e6:g} megapixels", "scale it down"
     )

@@ -161,6 +161,13 @@ class Journal:
             yield from page
             since = page[-1].seq
 
+    def cameras(self) -> list[str]:
+        """Those that have an event here. The query leaps from name to name in the index."""
+        query = """WITH RECURSIVE seen(name) AS (SELECT '' UNION ALL
+            SELECT (SELECT min(camera) FROM events WHERE camera > name) FROM seen
+            WHERE name NOT NULL) SELECT name FROM seen WHERE name != ''"""
+        return [name for (name,) in self.database.rows(query)]
+
     def prune(self, retention_days: float = RETENTION_DAYS) -> int:
         """Delete the events before the first one that is young enough. Returns how many."""
         # Only a run from the start goes, so no gap opens, even if the clock was once wrong.
