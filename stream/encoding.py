@@ -1,0 +1,67 @@
+"""Writes RGB pictures to a video file that ordinary players open."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Self
+
+import av
+import cv2
+
+from canthus.models.arrays import Image
+from canthus.models.errors import InputError
+
+SUFFIXES = (".mp4", ".mkv", ".mov")
+_H264 = {"preset": "veryfast", "crf": "21", "g": "15", "bf": "0", "threads": "1"}
+
+
+class Encoder:
+    """An H.264 file whose frames keep their own times, to the nearest `tick_s`."""
+
+    def __init__(self, path: Path, tick_s: Fraction = Fraction(1, 1000)) -> None:
+        if path.suffix.lower() not in SUFFIXES:
+            raise InputError(path, "not a video's name", f"end it with {', '.join(SUFFIXES)}")
+        self._path, self._tick_s = path, tick_s
+        self._last_tick = -1
+        self._stream: av.VideoStream | None = None
+        try:
+            path.open("ab").close()  # FFmpeg would not try before the first frame is done
+        except OSError as error:
+            raise self._unwritable(error) from None
+        self._container = av.open(str(path.absolute()), "w")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            with self._container:
+                if self._stream:
+                    self._container.mux(self._stream.encode())
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def write(self, picture: Image, time_s: float) -> None:
+        """The first picture sets the video's size, less any odd row or column."""
+        if self._stream is None:
+            rate = min(1 / self._tick_s, Fraction(60))
+            self._stream = self._container.add_stream("libx264", rate, options=_H264)
+            self._stream.height, self._stream.width = (
+                max(2, n // 2 * 2) for n in picture.shape[:2]
+            )
+            self._stream.pix_fmt = "yuv420p"
+            self._stream.codec_context.time_base = self._tick_s
+        width, height = self._stream.width, self._stream.height
+        picture = picture[: picture.shape[0] // 2 * 2 or 1, : picture.shape[1] // 2 * 2 or 1]
+        planes = cv2.cvtColor(cv2.resize(picture, (width, height)), cv2.COLOR_RGB2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes.astype("u1", copy=False), "yuv420p")
+        frame.pts = self._last_tick = max(self._last_tick + 1, round(time_s / self._tick_s))
+        frame.time_base = self._tick_s
+        try:
+            self._container.mux(self._stream.encode(frame))
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def _unwritable(self, error: OSError) -> InputError:
+        return InputError(
+            self._path, str(error.strerror).lower(), "name a file that can be written"
+        )
