@@ -7,7 +7,7 @@ import pytest
 
 
 class Cast:
-    """People 0 to 15 are as unlike each other as real people are. Each file is made once."""
+    """People 0 to 15 are about as unlike each other as real ones. Each file is made once."""
 
     def __init__(self, folders):
         self._folders = folders

@@ -26,8 +26,8 @@ UNLIKE = (129, 231, 126, 28, 141, 199, 205, 204, 233, 123, 151, 237, 139, 124, 5
 UNLIKE_AMONG = 240
 """Seeds 0 to 15 stand for those of the first 240 draws that SFace finds least alike.
 
-Their mean similarity is 0.13, as between the London set's people. Between any draws it is 0.23, so
-a large synthetic gallery has more look-alikes than a real one.
+Their mean similarity is 0.16, near the 0.13 of the London set's people. Between any draws it is
+0.23, so a large synthetic gallery has more look-alikes than a real one.
 """
 
 FEATURES = np.array(
