@@ -1,0 +1,1 @@
+"""Measures recognition on labelled photos and videos."""
