@@ -1,1 +1,26 @@
 """Video to events: sources, tracks, the bus, the classifier and subscribers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from canthus.stream.events import Event, EventType
+    from canthus.stream.replays import replay
+    from canthus.stream.subscriber import MissedEvents, subscribe
+
+__all__ = ["Event", "EventType", "MissedEvents", "replay", "subscribe"]
+
+_HOMES = {
+    "Event": "events",
+    "EventType": "events",
+    "MissedEvents": "subscriber",
+    "replay": "replays",
+    "subscribe": "subscriber",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that a subscriber does not pay for video, nor `--help` for either."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,167 @@
+"""`canthus replay` and `canthus subscribe`."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from canthus.app import output
+from canthus.app.arguments import (
+    DEFAULTS,
+    EmbeddingOption,
+    EvidenceOption,
+    FalseAlarmOption,
+    GalleryOption,
+    MatcherOption,
+    SvmOption,
+    gallery_folder,
+)
+from canthus.app.commands.keys import KeysOption
+from canthus.models.options import Options
+
+if TYPE_CHECKING:
+    from canthus.stream.events import Event
+
+_SUBSCRIBER_GRACE_S = 5.0
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(replay)
+    app.command()(subscribe)
+
+
+def replay(
+    videos: Annotated[
+        list[Path],
+        typer.Argument(metavar="VIDEO...", help="Videos, folders of them, or folders of frames."),
+    ],
+    gallery: GalleryOption = None,
+    annotate: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.mp4", help="Write the video with faces, rays and names drawn."),
+    ] = None,
+    publish: Annotated[
+        str | None,
+        typer.Option(metavar="ENDPOINT", help="Wait for a subscriber there, and serve the events."),
+    ] = None,
+    keys: KeysOption = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="How many workers. Default: one for each core."),
+    ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep finished work there, and resume from it."),
+    ] = None,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
+    ] = None,
+    matcher: MatcherOption = DEFAULTS.matcher,
+    false_alarm: FalseAlarmOption = DEFAULTS.false_alarm,
+    embedding: EmbeddingOption = DEFAULTS.embedding,
+    svm: SvmOption = DEFAULTS.svm,
+    evidence: EvidenceOption = DEFAULTS.evidence,
+) -> None:
+    """Print the events of recordings, as fast as possible."""
+    from canthus.stream import replays
+
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    options = Options(matcher, false_alarm, embedding, svm, evidence)
+    shown = 0.0
+
+    def show(share: float) -> None:
+        nonlocal shown
+        advance(share - shown)
+        shown = share
+
+    with (
+        output.Failures() as failures,
+        _publishing(publish, keys) as announce,
+        output.progress("Replaying", 1.0) as advance,
+        replays.replay(
+            videos,
+            gallery_folder(gallery),
+            options,
+            jobs=jobs,
+            annotate=annotate,
+            checkpoint=checkpoint,
+            dask=dask,
+            on_error=failures.add,
+            on_progress=show,
+        ) as run,
+    ):
+        for event in run:
+            output.event(event)
+            announce(event)
+        if resumed := run.summary.resumed:
+            output.note(f"{resumed} of {run.summary.pieces} pieces were already done")
+
+
+@contextmanager
+def _publishing(endpoint: str | None, keys: Path | None) -> Iterator[Callable[["Event"], None]]:
+    if endpoint is None:
+        yield lambda event: None
+        return
+    from canthus.stream.keys import Keys
+    from canthus.stream.publisher import Publisher, ReplayFeed
+
+    feed = ReplayFeed()
+
+    def announce(event: "Event") -> None:
+        feed.add(event)
+        publisher.wake()
+
+    with Publisher(feed, [endpoint], Keys.at(keys)) as publisher:
+        output.note(f"waiting for a subscriber: canthus subscribe {endpoint}")
+        publisher.subscribed.wait()
+        yield announce
+        feed.ended = True
+        publisher.close(linger_s=_SUBSCRIBER_GRACE_S)
+
+
+def subscribe(
+    endpoint: Annotated[
+        str | None, typer.Argument(help="Default: the service that is using the gallery.")
+    ] = None,
+    since: Annotated[
+        int | None,
+        typer.Option(
+            min=0, metavar="SEQ", help="Start after this event; 0 for all. Default: from now."
+        ),
+    ] = None,
+    camera: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this camera. Repeatable.")
+    ] = None,
+    person: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this person. Repeatable.")
+    ] = None,
+    kind: Annotated[
+        list[str] | None,
+        typer.Option("--type", metavar="TYPE", help="Only this type, as `identified`. Repeatable."),
+    ] = None,
+    gallery: GalleryOption = None,
+    keys: KeysOption = None,
+) -> None:
+    """Print the events of a running service or replay: each once, in order."""
+    from canthus.stream import subscriber
+
+    with subscriber.subscribe(
+        endpoint,
+        gallery=gallery_folder(gallery),
+        since=since,
+        cameras=camera or (),
+        people=person or (),
+        types=kind or (),
+        keys=keys,
+    ) as events:
+        while True:
+            try:
+                for event in events:
+                    output.event(event, flush=not events.pending)
+                return
+            except subscriber.MissedEvents as missed:
+                output.note(f"warning: {missed}")

@@ -1,0 +1,129 @@
+"""Runs a service, or workers alone, in the foreground until told to stop."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from canthus.app import output
+from canthus.app.arguments import gallery_folder
+from canthus.app.integrations import attached
+from canthus.app.settings import Settings
+from canthus.models.errors import CanthusError
+from canthus.stream import reports
+from canthus.stream.children import Chorus
+from canthus.stream.journal import Journal
+from canthus.stream.keys import Keys
+from canthus.stream.service import Service, Site, worker_posts
+from canthus.stream.sockets import check_endpoint
+from canthus.stream.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+
+class _Stop:
+    """A plain flag, since a signal handler may not take a lock."""
+
+    asked = False
+
+
+@contextmanager
+def _stop_signals() -> Iterator[_Stop]:
+    stop = _Stop()
+
+    def ask(*_: object) -> None:
+        stop.asked = True
+
+    wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    heeded = [s for s in wanted if s == signal.SIGTERM or signal.getsignal(s) != signal.SIG_IGN]
+    before = {number: signal.signal(number, ask) for number in heeded}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def serve(settings: Settings, *, quiet: bool = False) -> None:
+    """Watch the cameras and print the events, until a signal comes or the output is closed."""
+    site = Site(
+        gallery=gallery_folder(settings.gallery),
+        options=settings.options,
+        cameras=settings.cameras,
+        listen=settings.listen and check_endpoint(settings.listen),
+        publish=settings.publish,
+        keys=settings.keys,
+        retention_days=settings.retention_days,
+        stuck_after_s=settings.stuck_after_s,
+    )
+    service = Service(site)
+    with _stop_signals() as stop, Journal(site.gallery) as journal:
+        printer = _Printer(service, journal, stop)
+        with service, attached(service, settings.http, settings.mqtt, settings.webhooks):
+            if not journal.store.people():
+                log.warning("nobody is enrolled yet; `canthus enroll` takes effect at once")
+            if not quiet:
+                printer.start()
+            while not stop.asked and not service.failed.wait(0.05):
+                pass
+        printer.finish()
+
+
+class _Printer(threading.Thread):
+    """Follows the journal like any subscriber, so a slow reader of the output holds nothing up."""
+
+    def __init__(self, service: Service, journal: Journal, stop: _Stop) -> None:
+        super().__init__(name="printer", daemon=True)
+        self._service, self._journal, self._stop_flag = service, journal, stop
+        self._position = journal.last_seq()
+        self._finishing = False
+
+    def run(self) -> None:
+        chorus, last_round = Chorus(), False
+        while not last_round:
+            last_round = self._finishing
+            if not self._service.wait_for_events(self._position, 0 if last_round else 0.1):
+                continue
+            try:
+                for event in self._journal.search(since=self._position):
+                    output.event(event)
+                    self._position = event.seq
+            except CanthusError as error:
+                chorus.say(str(error), logging.ERROR)
+                self._service.failed.wait(1.0)
+            except OSError as error:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                if isinstance(error, BrokenPipeError):
+                    self._stop_flag.asked = True
+                else:
+                    log.error("events can no longer be printed (%s); all else goes on", error)
+                return
+
+    def finish(self) -> None:
+        self._finishing = True
+        if self.is_alive():
+            self.join(0.5)
+        if self.is_alive():  # on a pipe that nobody reads, and Python would wait to flush it
+            os._exit(0)
+
+
+def work(settings: Settings) -> None:
+    """Watch cameras for a classifier elsewhere."""
+    if not settings.connect:
+        raise CanthusError("no classifier is named; give its address with --connect")
+    if not settings.cameras:
+        raise CanthusError("no camera is named; give its address, or a settings file with --config")
+    if check_endpoint(settings.connect).startswith("tcp://"):
+        Keys.at(settings.keys).server()
+    task = reports.WorkerTask(bus=settings.connect, options=settings.options, keys=settings.keys)
+    posts = worker_posts(task, settings.cameras)
+    with _stop_signals() as stop:
+        supervisor = Supervisor(posts, lambda *_: None, settings.stuck_after_s)
+        try:
+            while not stop.asked:
+                supervisor.turn()
+        finally:
+            supervisor.stop(grace_s=0)
