@@ -14,19 +14,31 @@ SUFFIXES = (".mp4", ".mkv", ".mov")
 _H264 = {"preset": "veryfast", "crf": "21", "g": "15", "bf": "0", "threads": "1"}
 
 
+def check_video_path(path: Path) -> None:
+    """Refuse now what FFmpeg would refuse only once the first frame is done."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(path, "not a video's name", f"end it with {', '.join(SUFFIXES)}")
+    try:
+        is_new = not path.exists()
+        path.open("ab").close()
+        if is_new:
+            path.unlink()
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> InputError:
+    return InputError(path, str(error.strerror).lower(), "name a file that can be written")
+
+
 class Encoder:
     """An H.264 file whose frames keep their own times, to the nearest `tick_s`."""
 
     def __init__(self, path: Path, tick_s: Fraction = Fraction(1, 1000)) -> None:
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(path, "not a video's name", f"end it with {', '.join(SUFFIXES)}")
+        check_video_path(path)
         self._path, self._tick_s = path, tick_s
         self._last_tick = -1
         self._stream: av.VideoStream | None = None
-        try:
-            path.open("ab").close()  # FFmpeg would not try before the first frame is done
-        except OSError as error:
-            raise self._unwritable(error) from None
         self._container = av.open(str(path.absolute()), "w")
 
     def __enter__(self) -> Self:
@@ -38,7 +50,7 @@ class Encoder:
                 if self._stream:
                     self._container.mux(self._stream.encode())
         except OSError as error:
-            raise self._unwritable(error) from None
+            raise _unwritable(self._path, error) from None
 
     def write(self, picture: Image, time_s: float) -> None:
         """The first picture sets the video's size, less any odd row or column."""
@@ -59,9 +71,4 @@ class Encoder:
         try:
             self._container.mux(self._stream.encode(frame))
         except OSError as error:
-            raise self._unwritable(error) from None
-
-    def _unwritable(self, error: OSError) -> InputError:
-        return InputError(
-            self._path, str(error.strerror).lower(), "name a file that can be written"
-        )
+            raise _unwritable(self._path, error) from None
