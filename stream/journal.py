@@ -1,6 +1,7 @@
 """The durable record of events: numbered without gaps, and holding ids, never names."""
 
 import json
+import math
 import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -185,10 +186,9 @@ class Journal:
         self.database.empty_log(wait_s=0)
         return end - first
 
-    def position(self, subscriber: str) -> int | None:
-        """The last number that a named subscriber has dealt with, if it has ever said."""
-        rows = self.database.rows("SELECT seq FROM positions WHERE subscriber = ?", subscriber)
-        return int(rows[0][0]) if rows else None
+    def positions(self) -> dict[str, int]:
+        """The last number that each named subscriber has dealt with."""
+        return dict(self.database.rows("SELECT * FROM positions"))
 
     def set_position(self, subscriber: str, seq: int) -> None:
         self.database.rows("REPLACE INTO positions VALUES (?, ?)", subscriber, seq)
@@ -208,8 +208,7 @@ class Journal:
                 values += choices
                 index = f"INDEXED BY events_by_{column}"
         if filters.start or filters.end:
-            start = filters.start.timestamp() if filters.start else float("-inf")
-            end = filters.end.timestamp() if filters.end else float("inf")
+            start, end = _seconds(filters.start, -math.inf), _seconds(filters.end, math.inf)
             clauses.append("time >= ? AND time < ?")
             values += [start, end]
             # Times are only roughly in order, so the index gives bounds and the clause decides.
@@ -253,3 +252,10 @@ class Journal:
 
 def _parsed(entries: list[Entry]) -> list[Event]:
     return [Event.model_validate_json(entry.json) for entry in entries]
+
+
+def _seconds(moment: datetime | None, default: float) -> float:
+    """A time with no zone is local, which has no meaning at the calendar's very ends."""
+    if moment is None:
+        return default
+    return moment.timestamp() if 1970 < moment.year < 9999 else (moment.year - 2000) * math.inf

@@ -71,7 +71,7 @@ def test_open_visits_and_positions_survive_a_restart(journal, tmp_path):
     journal.set_position("mqtt", 2)
     with Journal(tmp_path) as again:
         assert [event.id for event in again.open_visits()] == [staying.id]
-        assert (again.position("mqtt"), again.position("other")) == (2, None)
+        assert again.positions() == {"mqtt": 2}
 
 
 def test_forgetting_redacts_events_that_are_being_appended(journal, tmp_path):
