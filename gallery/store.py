@@ -140,7 +140,15 @@ class Store:
             for id in person_ids:
                 log(connection, Action.FORGOTTEN, _enrolled(connection, id).id)
             erasure.remove(connection, person_ids)
-        self._finish_erasure()
+        self.finish_erasure()
+
+    def finish_erasure(self) -> None:
+        """Wait until no trace of what was deleted is left in any file."""
+        if not erasure.finish(self.database, LOCK_WAIT_S):
+            raise StorageError(
+                f"{self.folder}: the records are deleted, but a program that is reading the files "
+                "keeps old copies alive; close it, and any canthus command will erase them"
+            )
 
     # What they were enrolled from
 
@@ -161,7 +169,7 @@ class Store:
             for person_id in set(owners.values()):
                 _revise(connection, person_id, Action.VIEWS_REMOVED)
             erasure.remove(connection, owners)
-        self._finish_erasure()
+        self.finish_erasure()
 
     def scans(self, person_id: str) -> list[Scan]:
         query = "SELECT id, digest, arrays FROM scans WHERE person = ? ORDER BY rowid"
@@ -230,7 +238,7 @@ class Store:
                 raise NotEnrolledError(f"no look-alike has the id {id!r}; list them again")
             log(connection, Action.LOOKALIKE_ERASED, row[0])
             erasure.remove(connection, [id])
-        self._finish_erasure()
+        self.finish_erasure()
 
     def _people(self, clause: str, *values: object) -> list[Person]:
         self._catch_up()
@@ -264,13 +272,6 @@ class Store:
                     log(connection, Action.EXPIRED, id)
                 erasure.remove(connection, ids)
         erasure.finish(self.database, wait_s=0)
-
-    def _finish_erasure(self) -> None:
-        if not erasure.finish(self.database, LOCK_WAIT_S):
-            raise StorageError(
-                f"{self.folder}: the records are deleted, but a program that is reading the files "
-                "keeps old copies alive; close it, and any canthus command will erase them"
-            )
 
 
 def log(connection: sqlite3.Connection, action: Action, person_id: str | None) -> None:
