@@ -15,6 +15,7 @@ from canthus.models.errors import CanthusError
 
 if TYPE_CHECKING:
     from canthus.stream.events import Event
+    from canthus.stream.journal import Entry
 
 # Control characters, line separators and the overrides of writing direction.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -51,6 +52,16 @@ def result(record: Mapping[str, object], line: str) -> None:
 def event(event: "Event", flush: bool = True) -> None:
     text = printable(describe(event)) if sys.stdout.isatty() else event.model_dump_json()
     print(text, flush=flush)
+
+
+def entry(entry: "Entry", flush: bool = True) -> None:
+    """The same as `event`, for one that is already JSON."""
+    if sys.stdout.isatty():
+        from canthus.stream.events import Event
+
+        event(Event.model_validate_json(entry.json), flush)
+    else:
+        print(entry.json, flush=flush)
 
 
 def describe(event: "Event") -> str:

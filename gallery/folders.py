@@ -1,13 +1,18 @@
 """Folders as people keep them: with the litter of file managers, and numbered without zeros."""
 
+import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
+from canthus.gallery.photos import PHOTO_SUFFIXES
 from canthus.models.errors import InputError
 
 # Beside hidden files: what archives, Windows and network drives leave among photos.
 _LITTER = {"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "ehthumbs.db", "desktop.ini"}
+_MAY_NAME_TEXTURES = {".obj", ".ply", ".wrl", ".vrml"}
+_HEADER_BYTES = 65_536
 
 
 def natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -46,3 +51,21 @@ def people_in(folder: Path, suffixes: Collection[str]) -> dict[str, list[Path]]:
             folder, "there is no folder in it", "put each person's files in a folder of their name"
         )
     return people
+
+
+def belongings(paths: Collection[Path]) -> set[Path]:
+    """Those of `paths` that belong to a scan among them: its materials and its textures."""
+    scans = [path for path in paths if path.suffix.lower() in _MAY_NAME_TEXTURES and path.is_file()]
+    folders = {scan.parent for scan in scans}
+    materials = [path for folder in folders for path in usable_files(folder, {".mtl"})]
+    text = b""
+    for path in scans + materials:
+        with suppress(OSError), path.open("rb") as file:
+            text += file.read(_HEADER_BYTES).lower() + b"\n"
+
+    def is_named(path: Path) -> bool:
+        name = re.escape(os.fsencode(path.name).lower())
+        return bool(re.search(rb'[\s"/\\]' + name + rb'[\s"]', text))
+
+    textures = {path for path in paths if path.suffix.lower() in PHOTO_SUFFIXES and is_named(path)}
+    return textures | set(materials).intersection(paths)

@@ -1,0 +1,95 @@
+"""`canthus enroll`."""
+
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from canthus.app import output
+from canthus.app.arguments import DEFAULTS, GalleryOption, MatcherOption, moment
+from canthus.models.options import Options
+
+if TYPE_CHECKING:
+    from canthus.gallery.enrolment import Verdict
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(enroll)
+
+
+def enroll(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", show_default=False)] = None,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE...", show_default=False)
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="A folder with a folder per person."),
+    ] = None,
+    camera: Annotated[
+        str | None,
+        typer.Option(metavar="SOURCE", help="A camera's address, or a USB camera's number."),
+    ] = None,
+    seconds: Annotated[
+        float, typer.Option(min=1, max=30, help="How long to watch the camera.")
+    ] = 5,
+    consent: Annotated[
+        str | None, typer.Option(metavar="NOTE", help="How and when they agreed.")
+    ] = None,
+    expires: Annotated[
+        datetime | None, typer.Option(parser=moment, metavar="DATE", help="When to forget them.")
+    ] = None,
+    gallery: GalleryOption = None,
+    matcher: MatcherOption = DEFAULTS.matcher,
+) -> None:
+    """Enrol someone from photos, scans, a short video or a camera.
+
+    Running it again adds to the same person, and skips files that they already have.
+    """
+    if (name or camera) if folder else not (name and (files or camera)):
+        raise typer.BadParameter("give NAME FILE..., or NAME --camera SOURCE, or --from DIR alone")
+    from canthus.gallery import Gallery
+    from canthus.gallery.enrolment import SUFFIXES
+    from canthus.gallery.folders import people_in
+    from canthus.gallery.records import checked_consent, checked_expiry
+
+    consent, expires = checked_consent(consent), checked_expiry(expires)
+    work = {name or "": files or []}
+    if folder:  # an empty folder is passed on as it is, to be refused in its turn
+        work = {who: found or [folder / who] for who, found in people_in(folder, SUFFIXES).items()}
+    frames = []
+    if camera:
+        from canthus.stream.sources import camera_frames
+
+        output.note(f"look at the camera for {seconds:g} s, and turn a little to each side")
+        frames = [camera_frames(camera, seconds)]
+    tally, people = Counter[str](), 0
+    with Gallery(gallery, Options(matcher)) as enrolled, output.Failures() as failures:
+        with output.progress("Enrolling", len(work) if folder else None) as advance:
+            for who, paths in work.items():
+                with failures.caught():
+                    verdicts = enrolled.enroll(
+                        who, *paths, *frames, consent=consent, expires=expires
+                    )
+                    for verdict in verdicts:
+                        _report(who, verdict, failures)
+                    tally.update(verdict.status for verdict in verdicts)
+                    people += any(verdict.status != "refused" for verdict in verdicts)
+                advance(1)
+        if folder:
+            counts = (
+                f"{tally['added']} added, {tally['repeat']} repeated, {tally['refused']} refused"
+            )
+            output.note(f"{people} of {len(work)} people are enrolled; files: {counts}")
+
+
+def _report(name: str, verdict: "Verdict", failures: output.Failures) -> None:
+    from canthus.app.results import VerdictResult
+
+    line = f"{verdict.source}: {verdict.message.removeprefix(f'{verdict.source}: ')}"
+    if verdict.status == "refused":
+        failures.add(line)
+    else:
+        output.result({"name": name, **vars(VerdictResult.of(verdict))}, f"{name}  {line}")

@@ -1,0 +1,89 @@
+"""People, verdicts and sightings as JSON, the same from the command line and from the API."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Self
+
+from canthus.gallery.records import Person
+from canthus.models.errors import Reason
+
+if TYPE_CHECKING:
+    from canthus.gallery.enrolment import Verdict
+    from canthus.gallery.recognizer import Sighting
+
+
+def stamp(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+@dataclass(frozen=True)
+class Named:
+    id: str
+    name: str
+
+    @classmethod
+    def of(cls, person: Person) -> Self:
+        return cls(person.id, person.name)
+
+
+@dataclass(frozen=True)
+class PersonResult:
+    id: str
+    name: str
+    views: int
+    scans: int
+    enrolled_at: str
+    consent: str | None
+    expires: str | None
+
+    @classmethod
+    def of(cls, person: Person) -> Self:
+        enrolled_at, expires = stamp(person.enrolled_at), person.expires
+        counts = person.views, person.scans
+        return cls(
+            person.id, person.name, *counts, enrolled_at, person.consent, expires and stamp(expires)
+        )
+
+
+@dataclass(frozen=True)
+class VerdictResult:
+    file: str
+    status: str
+    """added, repeat or refused."""
+    message: str
+    reason: Reason | None
+
+    @classmethod
+    def of(cls, verdict: "Verdict") -> Self:
+        return cls(verdict.source, verdict.status, verdict.message, verdict.reason)
+
+
+@dataclass(frozen=True)
+class CandidateResult:
+    person: Named
+    score: float
+    evidence: dict[str, float]
+
+
+@dataclass(frozen=True)
+class FaceResult:
+    box: tuple[int, int, int, int] | None
+    """x, y, width and height in the upright picture. Null for a scan."""
+    person: Named | None
+    """Null unless the face is named. The candidates are only the nearest, and are not names."""
+    score: float
+    reason: Reason | None
+    candidates: list[CandidateResult]
+
+    @classmethod
+    def of(cls, sighting: "Sighting") -> Self:
+        candidates = [
+            CandidateResult(
+                Named.of(candidate.person),
+                float(candidate.score),
+                {kind: float(value) for kind, value in candidate.evidence.items()},
+            )
+            for candidate in sighting.candidates
+        ]
+        person = Named.of(sighting.person) if sighting.person else None
+        return cls(sighting.box, person, float(sighting.score), sighting.reason, candidates)

@@ -1,0 +1,161 @@
+"""`Gallery`: enrolling, identifying and forgetting by name, for programs and for the commands."""
+
+import os
+import threading
+from collections.abc import Iterable
+from datetime import datetime
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from canthus.gallery.location import default_folder
+from canthus.gallery.records import (
+    NotEnrolledError,
+    Person,
+    Upload,
+    checked_consent,
+    checked_expiry,
+    checked_name,
+)
+from canthus.gallery.store import Store
+from canthus.models.options import Options
+
+# Matching takes seconds to import, and listing or forgetting people needs none of it.
+if TYPE_CHECKING:
+    from canthus.gallery.enrolment import Verdict
+    from canthus.gallery.matcher import Matcher
+    from canthus.gallery.recognizer import Recognizer, Sighting
+    from canthus.gallery.scan_recognizer import ScanRecognizer
+    from canthus.models.frames import Frame
+
+FileName = str | os.PathLike[str]
+
+
+class Gallery:
+    """The people in one folder. Changes are safe while a service runs, and reach it at once."""
+
+    def __init__(self, folder: FileName | None = None, options: Options | None = None) -> None:
+        self.store = Store(default_folder() if folder is None else Path(folder))
+        self.options = options or Options()
+        self._matching = threading.RLock()
+        self._matcher: Matcher | None = None
+        self._may_have_fetched = False
+
+    def close(self) -> None:
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __fspath__(self) -> str:
+        """So that it can be passed wherever a gallery's folder is wanted."""
+        return os.fspath(self.store.folder)
+
+    def people(self) -> list[Person]:
+        return self.store.people()
+
+    def person(self, name: str) -> Person:
+        """By name or id. Raises NotEnrolledError, with the nearest name if one is near."""
+        if person := self.store.person(name) or self.store.person_by_id(name):
+            return person
+        near = get_close_matches(name, [person.name for person in self.people()], n=1)
+        fix = f"did you mean {near[0]}?" if near else "`canthus list` shows who is"
+        raise NotEnrolledError(f"{name} is not enrolled in {self.store.folder}; {fix}")
+
+    def rename(self, old: str, new: str) -> Person:
+        return self.store.rename(self.person(old).id, new)
+
+    def set_consent(self, name: str, note: str | None) -> Person:
+        return self.store.set_consent(self.person(name).id, note)
+
+    def set_expiry(self, name: str, expires: datetime | None) -> Person:
+        """They are forgotten at that moment, or when the gallery is next opened after it."""
+        return self.store.set_expiry(self.person(name).id, expires)
+
+    def forget(self, name: str) -> Person:
+        """Erase their name, pictures and templates, and redact their events. No undoing."""
+        person = self.person(name)
+        self.store.forget(person.id)
+        return person
+
+    def enroll(
+        self,
+        name: str,
+        *sources: "FileName | Upload | Iterable[Frame]",
+        consent: str | None = None,
+        expires: datetime | None = None,
+    ) -> "list[Verdict]":
+        """Enrol or add to someone from photos, scans, short videos, or folders of those.
+
+        A file that cannot be used is refused in its verdict, and the others are still enrolled.
+        """
+        name, consent, expires = (
+            checked_name(name),
+            checked_consent(consent),
+            checked_expiry(expires),
+        )
+        from canthus.gallery.enrolment import enrol
+        from canthus.gallery.intake import Intake
+
+        with self._matching, Intake() as intake:
+            prepared = intake.sources(sources)
+            verdicts = enrol(self.store, self._load_matcher(fetch=True), name, prepared)
+        if any(verdict.status != "refused" for verdict in verdicts):
+            if expires:
+                self.set_expiry(name, expires)
+            if consent:
+                self.set_consent(name, consent)
+        return [intake.renamed(verdict) for verdict in verdicts]
+
+    def identify(
+        self,
+        source: FileName | Upload,
+        colour: Path | None = None,
+        intrinsics: str | None = None,
+    ) -> "list[Sighting]":
+        """Every face in a photo, or the face in a scan or a depth picture. Nothing is stored.
+
+        A depth picture needs the camera's `intrinsics`, and may come with its `colour` picture.
+        """
+        from canthus.gallery.intake import Intake, has_depth
+        from canthus.gallery.photos import read_photo
+
+        file = source if isinstance(source, Upload) else Path(source)
+        with self._matching:
+            if not (intrinsics or has_depth(file)):
+                return self.recognizer().identify(read_photo(file))
+            with Intake() as intake:
+                return self._scan_recognizer.identify_file(intake.path(file), colour, intrinsics)
+
+    def recognizer(self) -> "Recognizer":
+        """Up to date with the gallery. Its `identify` takes a picture that is already in memory."""
+        with self._matching:
+            self._recognizer.refresh()
+            return self._recognizer
+
+    @cached_property
+    def _recognizer(self) -> "Recognizer":
+        from canthus.gallery.recognizer import Recognizer
+
+        return Recognizer(self.store, self._load_matcher(fetch=False), self.options)
+
+    @cached_property
+    def _scan_recognizer(self) -> "ScanRecognizer":
+        from canthus.gallery.scan_recognizer import ScanRecognizer
+
+        return ScanRecognizer(self.store, self.options)
+
+    def _load_matcher(self, fetch: bool) -> "Matcher":
+        """Only enrolment may download weights, and it tries once."""
+        from canthus.gallery.matcher import Matcher
+
+        retry = fetch and not self._may_have_fetched and self.options.matcher == "auto"
+        if self._matcher is None or (retry and self._matcher.name == "rgd"):
+            self._matcher = Matcher.load(self.options, self.store, fetch=fetch)
+            self._may_have_fetched |= fetch
+            vars(self).pop("_recognizer", None)
+        return self._matcher
