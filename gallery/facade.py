@@ -23,7 +23,7 @@ from canthus.models.options import Options
 
 # Matching takes seconds to import, and listing or forgetting people needs none of it.
 if TYPE_CHECKING:
-    from canthus.gallery.enrolment import Verdict
+    from canthus.gallery.enrolment import Enroller, Verdict
     from canthus.gallery.matcher import Matcher
     from canthus.gallery.recognizer import Recognizer, Sighting
     from canthus.gallery.scan_recognizer import ScanRecognizer
@@ -40,7 +40,6 @@ class Gallery:
         self.options = options or Options()
         self._matching = threading.RLock()
         self._matcher: Matcher | None = None
-        self._may_have_fetched = False
 
     def close(self) -> None:
         self.store.close()
@@ -98,12 +97,11 @@ class Gallery:
             checked_consent(consent),
             checked_expiry(expires),
         )
-        from canthus.gallery.enrolment import enrol
         from canthus.gallery.intake import Intake
 
         with self._matching, Intake() as intake:
             prepared = intake.sources(sources)
-            verdicts = enrol(self.store, self._load_matcher(fetch=True), name, prepared)
+            verdicts = self._enroller.enrol(name, prepared)
         if any(verdict.status != "refused" for verdict in verdicts):
             if expires:
                 self.set_expiry(name, expires)
@@ -138,6 +136,12 @@ class Gallery:
             return self._recognizer
 
     @cached_property
+    def _enroller(self) -> "Enroller":
+        from canthus.gallery.enrolment import Enroller
+
+        return Enroller(self.store, self._load_matcher(fetch=True))
+
+    @cached_property
     def _recognizer(self) -> "Recognizer":
         from canthus.gallery.recognizer import Recognizer
 
@@ -150,12 +154,11 @@ class Gallery:
         return ScanRecognizer(self.store, self.options)
 
     def _load_matcher(self, fetch: bool) -> "Matcher":
-        """Only enrolment may download weights, and it tries once."""
+        """Only enrolment may download weights, and identification then uses them too."""
         from canthus.gallery.matcher import Matcher
 
-        retry = fetch and not self._may_have_fetched and self.options.matcher == "auto"
+        retry = fetch and self.options.matcher == "auto"
         if self._matcher is None or (retry and self._matcher.name == "rgd"):
             self._matcher = Matcher.load(self.options, self.store, fetch=fetch)
-            self._may_have_fetched |= fetch
             vars(self).pop("_recognizer", None)
         return self._matcher

@@ -8,16 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from canthus.gallery.depth_frames import is_depth_picture
-from canthus.gallery.enrolment import SUFFIXES, Verdict
+from canthus.gallery.enrolment import Verdict
 from canthus.gallery.folders import belongings, usable_files
 from canthus.gallery.photos import PHOTO_SUFFIXES
 from canthus.gallery.records import Upload
 from canthus.gallery.scans import SCAN_SUFFIXES
+from canthus.gallery.video import VIDEO_SUFFIXES
+from canthus.gallery.views import Source
 from canthus.models.errors import InputError
-from canthus.models.frames import Frame
 
-Source = Path | Upload | Iterable[Frame]
-
+SUFFIXES = PHOTO_SUFFIXES | SCAN_SUFFIXES | VIDEO_SUFFIXES
 _READ_FROM_DISK = (SUFFIXES - PHOTO_SUFFIXES) | {".mtl"}
 
 
@@ -89,5 +89,4 @@ class Intake:
 
     def renamed(self, verdict: Verdict) -> Verdict:
         """With an upload's own name in place of its passing path."""
-        name = self._names.get(verdict.source, verdict.source)
-        return replace(verdict, source=name, message=verdict.message.replace(verdict.source, name))
+        return replace(verdict, source=self._names.get(verdict.source, verdict.source))

@@ -51,8 +51,8 @@ def enroll(
     if (name or camera) if folder else not (name and (files or camera)):
         raise typer.BadParameter("give NAME FILE..., or NAME --camera SOURCE, or --from DIR alone")
     from canthus.gallery import Gallery
-    from canthus.gallery.enrolment import SUFFIXES
     from canthus.gallery.folders import people_in
+    from canthus.gallery.intake import SUFFIXES
     from canthus.gallery.records import checked_consent, checked_expiry
 
     consent, expires = checked_consent(consent), checked_expiry(expires)
@@ -88,7 +88,7 @@ def enroll(
 def _report(name: str, verdict: "Verdict", failures: output.Failures) -> None:
     from canthus.app.results import VerdictResult
 
-    line = f"{verdict.source}: {verdict.message.removeprefix(f'{verdict.source}: ')}"
+    line = f"{verdict.source}: {verdict.message}"
     if verdict.status == "refused":
         failures.add(line)
     else:

@@ -1,0 +1,111 @@
+"""The FastAPI application: its routes, its pages, and how errors are answered."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Form, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartParser
+
+from canthus.app.web import cameras, compreface, events, identify, lookalikes, metrics, people
+from canthus.app.web.access import SESSION_S, STATIC, Guard, login_page, problem
+from canthus.app.web.context import MAX_JSON_BYTES, MAX_PHOTO_BYTES, Context, Shared
+from canthus.gallery.database import StorageError
+from canthus.gallery.records import NameTakenError, NotEnrolledError
+from canthus.models.errors import CanthusError
+
+# A photo of a stranger must not touch the disk, as larger uploads otherwise would.
+MultiPartParser.spool_max_size = MAX_PHOTO_BYTES
+
+_STATUSES = {NotEnrolledError: 404, NameTakenError: 409, StorageError: 503}
+
+pages = APIRouter(include_in_schema=False)
+
+
+def create_app(context: Context) -> FastAPI:
+    app = FastAPI(
+        title="Canthus",
+        version=version("canthus"),
+        summary="People, identification, events and cameras. Errors are JSON with a `message`.",
+        docs_url=None,  # these two pages would load scripts from another site
+        redoc_url=None,
+        max_body_size=MAX_JSON_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers={
+            CanthusError: _expected,
+            compreface.Refusal: compreface.refused,
+            HTTPException: _http_error,
+            RequestValidationError: _invalid,
+        },
+    )
+    app.state.context = context
+    app.add_middleware(Guard, key=context.key)
+    for module in (people, lookalikes, identify, events, cameras):
+        app.include_router(module.router, prefix="/api/v1")
+    app.include_router(compreface.router, prefix="/api/v1/recognition")
+    app.include_router(metrics.router)
+    app.include_router(pages)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    generate = app.openapi
+    app.openapi = lambda: _with_security(generate())  # type: ignore[method-assign]
+    return app
+
+
+@pages.get("/")
+def console() -> Response:
+    return FileResponse(STATIC / "index.html")
+
+
+@pages.get("/login")
+def login_form() -> Response:
+    return login_page()
+
+
+@pages.post("/login")
+def log_in(request: Request, shared: Shared, key: Annotated[str, Form()] = "") -> Response:
+    if not shared.key.matches(key):
+        return login_page("That is not the key.", 401)
+    response = RedirectResponse("./", 303)
+    response.set_cookie(
+        shared.key.cookie,
+        shared.key.new_session(),
+        max_age=SESSION_S,
+        secure=request.url.scheme == "https",
+        httponly=True,
+        samesite="strict",
+    )
+    return response
+
+
+@pages.post("/logout")
+def log_out(shared: Shared) -> Response:
+    response = RedirectResponse("login", 303)
+    response.delete_cookie(shared.key.cookie)
+    return response
+
+
+def _with_security(schema: dict[str, Any]) -> dict[str, Any]:
+    """The guard is outside the routes, so FastAPI does not know of it."""
+    schema["components"]["securitySchemes"] = {
+        "key": {"type": "apiKey", "in": "header", "name": "x-api-key"},
+        "bearer": {"type": "http", "scheme": "bearer"},
+    }
+    schema["security"] = [{"key": []}, {"bearer": []}]
+    schema["paths"]["/healthz"]["get"]["security"] = []
+    return schema
+
+
+async def _expected(_: Request, error: CanthusError) -> Response:
+    return problem(_STATUSES.get(type(error), 400), str(error))
+
+
+async def _http_error(_: Request, error: HTTPException) -> Response:
+    return JSONResponse({"message": error.detail}, error.status_code, error.headers)
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> Response:
+    faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+    return problem(422, "; ".join(faults))

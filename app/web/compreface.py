@@ -1,0 +1,244 @@
+"""CompreFace's recognize, faces and subjects calls, for programs that already speak them.
+
+A subject is a person, and a face is one of their views.
+"""
+
+import base64
+import math
+import time
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from starlette.datastructures import UploadFile
+
+from canthus.app.web.access import problem
+from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared
+from canthus.app.web.people import jpeg
+from canthus.gallery.recognizer import Sighting
+from canthus.gallery.records import Person, Upload, new_id
+from canthus.models.errors import InputError, Reason
+
+BAD_FILE, BAD_PARAMETER, NO_FACE, SEVERAL_FACES = 21, 26, 28, 31
+NO_SUCH_FACE, NO_SUCH_SUBJECT, SUBJECT_EXISTS = 41, 42, 43
+# Double Take matches from 0.6 and shows a name from 0.4; Viseron matches from 0.5.
+NAMED_FROM, UNNAMED_UP_TO = 0.8, 0.39
+
+_FILE = {"type": "object", "properties": {"file": {"type": "string"}}, "required": ["file"]}
+_BINARY_FILE = _FILE | {"properties": {"file": {"type": "string", "format": "binary"}}}
+_CONTENT = {"multipart/form-data": {"schema": _BINARY_FILE}, "application/json": {"schema": _FILE}}
+_TAKES_A_PHOTO: dict[str, Any] = {
+    "max_body_size": MAX_PHOTO_BYTES,
+    "openapi_extra": {"requestBody": {"required": True, "content": _CONTENT}},
+}
+
+router = APIRouter(tags=["CompreFace"])
+
+
+class Refusal(Exception):
+    def __init__(self, code: int, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.code, self.status = code, status
+
+
+async def refused(_: Request, refusal: Refusal) -> Response:
+    return problem(refusal.status, str(refusal), code=refusal.code)
+
+
+@dataclass(frozen=True)
+class Subject:
+    subject: str
+
+
+@dataclass(frozen=True)
+class StoredFace:
+    image_id: UUID
+    subject: str
+
+
+async def _photo(request: Request) -> Upload:
+    """The multipart field `file`, or JSON with the same in base64."""
+    if request.headers.get("content-type", "").startswith("application/json"):
+        try:
+            return Upload("file", base64.b64decode((await request.json())["file"].split(",")[-1]))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise Refusal(BAD_PARAMETER, "`file` must hold a picture in base64") from None
+    async with request.form(max_files=1) as form:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise Refusal(BAD_PARAMETER, "send the picture in the field `file`")
+        return Upload("file", await file.read())
+
+
+Photo = Annotated[Upload, Depends(_photo)]
+
+
+def similarity(confidence: float, named: bool, false_alarm: float) -> float:
+    """Our confidence on a scale where every client's default threshold agrees with our decision."""
+    rarity = math.log(max(1 - confidence, 1e-12)) / math.log(false_alarm)  # 1 at our threshold
+    if named:
+        return round(1 - (1 - NAMED_FROM) / max(rarity, 1), 5)
+    return round(UNNAMED_UP_TO * min(abs(rarity), 1), 5)
+
+
+@router.post("/recognize", **_TAKES_A_PHOTO)
+async def recognize(
+    shared: Shared,
+    photo: Photo,
+    limit: Annotated[int, Query(ge=0)] = 0,
+    prediction_count: int = 1,
+    face_plugins: str = "",
+    status: bool = False,
+) -> dict[str, Any]:
+    """`det_prob_threshold` is accepted and has no effect: Canthus's finders keep their own."""
+    started = time.monotonic()
+    try:
+        sightings = await shared.in_turn(lambda: shared.gallery.identify(photo))
+    except InputError as error:
+        raise Refusal(BAD_FILE, str(error)) from None
+    if not sightings:
+        raise Refusal(NO_FACE, "No face is found in the given image")
+    result = []
+    for sighting in sightings[: limit or None]:
+        assert sighting.box and sighting.points_px is not None  # only scans have none
+        x, y, width, height = sighting.box
+        corners = {"x_min": max(x, 0), "y_min": max(y, 0), "x_max": x + width, "y_max": y + height}
+        subjects = _subjects(sighting, shared.service.options.false_alarm)
+        face: dict[str, Any] = {
+            "box": {"probability": round(float(sighting.detection_score), 5), **corners},
+            "subjects": subjects[:prediction_count] if prediction_count > 0 else subjects,
+        }
+        if "landmarks" in face_plugins.split(","):
+            face["landmarks"] = sighting.points_px.round().astype(int).tolist()
+        if status:
+            face["execution_time"] = {"detector": round(1000 * (time.monotonic() - started))}
+        result.append(face)
+    versions = (
+        dict.fromkeys(["detector", "calculator"], f"canthus {version('canthus')}")
+        if status
+        else None
+    )
+    return {"result": result} | ({"plugins_versions": versions} if versions else {})
+
+
+def _subjects(sighting: Sighting, false_alarm: float) -> list[dict[str, Any]]:
+    named = sighting.person.id if sighting.person else None
+    scores = {
+        one.person.name: similarity(one.score, one.person.id == named, false_alarm)
+        for one in sighting.candidates
+    }
+    ranked = sorted(scores, key=lambda name: -scores[name])
+    return [{"subject": name, "similarity": scores[name]} for name in ranked]
+
+
+@router.post("/faces", status_code=201, **_TAKES_A_PHOTO)
+async def add_face(shared: Shared, photo: Photo, subject: str) -> StoredFace:
+    (verdict, *_) = await shared.in_turn(lambda: shared.gallery.enroll(subject, photo))
+    if verdict.status == "refused":
+        codes = {None: BAD_FILE, Reason.SEVERAL_FACES: SEVERAL_FACES}
+        raise Refusal(codes.get(verdict.reason, NO_FACE), verdict.message)
+    return StoredFace(UUID(verdict.view_ids[0]), subject)
+
+
+@router.get("/faces")
+def list_faces(
+    shared: Shared,
+    page: Annotated[int, Query(ge=0)] = 0,
+    size: Annotated[int, Query(ge=1)] = 20,
+    subject: str = "",
+) -> dict[str, Any]:
+    faces = _faces(shared, subject or None)
+    return {
+        "faces": faces[page * size : (page + 1) * size],
+        "page_number": page,
+        "page_size": size,
+        "total_pages": -(-len(faces) // size),
+        "total_elements": len(faces),
+    }
+
+
+@router.delete("/faces")
+def delete_faces(shared: Shared, subject: str | None = None) -> dict[str, int]:
+    """The subject stays, with their events. With no `subject` at all, everyone's faces go."""
+    faces = _faces(shared, subject)
+    shared.store.remove_views([face.image_id.hex for face in faces])
+    return {"deleted": len(faces)}
+
+
+@router.post("/faces/delete")
+def delete_listed_faces(shared: Shared, ids: list[UUID]) -> list[StoredFace]:
+    faces = [face for face in _faces(shared, None) if face.image_id in ids]
+    shared.store.remove_views([face.image_id.hex for face in faces])
+    return faces
+
+
+@router.delete("/faces/{image_id}")
+def delete_face(shared: Shared, image_id: UUID) -> StoredFace:
+    if not (faces := delete_listed_faces(shared, [image_id])):
+        raise Refusal(NO_SUCH_FACE, f"Image {image_id} not found", 404)
+    return faces[0]
+
+
+@router.get("/faces/{image_id}/img", response_class=Response)
+def face_picture(shared: Shared, image_id: UUID) -> Response:
+    if (view := shared.store.view(image_id.hex)) is None:
+        raise Refusal(NO_SUCH_FACE, f"Image {image_id} not found", 404)
+    return jpeg(view)
+
+
+@router.get("/subjects")
+@router.get("/subjects/", include_in_schema=False)
+def list_subjects(shared: Shared) -> dict[str, list[str]]:
+    return {"subjects": [person.name for person in shared.store.people()]}
+
+
+@router.post("/subjects", status_code=201)
+@router.post("/subjects/", status_code=201, include_in_schema=False)
+def add_subject(shared: Shared, body: Subject) -> Subject:
+    if shared.store.person(body.subject):
+        raise Refusal(SUBJECT_EXISTS, "Subject already exists")
+    return Subject(shared.store.add(body.subject, [], [], {}).name)
+
+
+@router.delete("/subjects")
+def forget_subjects(shared: Shared) -> dict[str, int]:
+    """Forgets everyone."""
+    ids = [person.id for person in shared.store.people()]
+    shared.store.forget(*ids)
+    return {"deleted": len(ids)}
+
+
+@router.put("/subjects/{subject:path}")
+def rename_subject(shared: Shared, subject: str, body: Subject) -> dict[str, bool]:
+    """If the new name is taken, its owner gets the faces, and the old subject is forgotten."""
+    store, person = shared.store, _person(shared, subject)
+    other = store.person(body.subject)
+    if other is None or other.id == person.id:
+        store.rename(person.id, body.subject)
+    else:
+        views = [replace(view, id=new_id()) for view in store.views(person.id)]
+        scans = [replace(scan, id=new_id()) for scan in store.scans(person.id)]
+        store.add(other.name, views, scans, {})
+        store.forget(person.id)
+    return {"updated": True}
+
+
+@router.delete("/subjects/{subject:path}")
+def forget_subject(shared: Shared, subject: str) -> Subject:
+    person = _person(shared, subject)
+    shared.store.forget(person.id)
+    return Subject(person.name)
+
+
+def _person(context: Context, subject: str) -> Person:
+    if (person := context.store.person(subject)) is None:
+        raise Refusal(NO_SUCH_SUBJECT, f"Subject {subject} not found", 404)
+    return person
+
+
+def _faces(context: Context, subject: str | None) -> list[StoredFace]:
+    people = context.store.people() if subject is None else [context.store.person(subject)]
+    names = {person.id: person.name for person in people if person}
+    owners = context.store.view_owners()
+    return [StoredFace(UUID(id), names[owner]) for id, owner in owners.items() if owner in names]

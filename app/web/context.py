@@ -1,0 +1,65 @@
+"""What the routes share: the service, the gallery, the journal and one thread for faces."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, TypeVar
+
+from fastapi import Depends, HTTPException, Request, UploadFile
+
+from canthus.app.web.access import Key
+from canthus.gallery import Gallery
+from canthus.gallery.records import NotEnrolledError, Person, Upload
+from canthus.stream.journal import Journal
+from canthus.stream.service import Service
+
+T = TypeVar("T")
+
+MAX_JSON_BYTES = 100_000
+MAX_PHOTO_BYTES = 32_000_000
+MAX_ENROLMENT_BYTES = 200_000_000
+MAX_WAITING = 32
+
+
+class Context:
+    def __init__(self, service: Service, key: Key) -> None:
+        self.service, self.key = service, key
+        self.gallery = Gallery(service.gallery, service.options)
+        self.store = self.gallery.store
+        self.journal = Journal(service.gallery)
+        self.stopping = threading.Event()
+        self._faces = ThreadPoolExecutor(1, "web faces")
+        self._waiting = 0
+
+    async def in_turn(self, work: Callable[[], T]) -> T:
+        """Run face work one job at a time, so that clients never take more than one core."""
+        if self._waiting >= MAX_WAITING:
+            raise HTTPException(429, "too many pictures are waiting", {"retry-after": "1"})
+        self._waiting += 1
+        try:
+            return await asyncio.wrap_future(self._faces.submit(work))
+        finally:
+            self._waiting -= 1
+
+    def person(self, id: str) -> Person:
+        if (person := self.store.person_by_id(id)) is None:
+            raise NotEnrolledError(f"nobody has the id {id!r}; list the people again")
+        return person
+
+    def close(self) -> None:
+        self._faces.shutdown(wait=False, cancel_futures=True)
+        self.journal.close()
+        self.gallery.close()
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+Shared = Annotated[Context, Depends(_context)]
+
+
+async def received(file: UploadFile) -> Upload:
+    return Upload(file.filename or "upload", await file.read())

@@ -1,0 +1,148 @@
+"""/events: the journal in pages, as CSV, and live as server-sent events."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Header, Query
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from canthus.app.spreadsheet import csv_chunks
+from canthus.app.web.context import Context, Shared
+from canthus.stream.events import Event, EventType
+from canthus.stream.journal import MAX_SEQ, Filters
+
+MAX_PAGE = 1000
+MAX_CHOICES = 100
+_POLL_S = 0.05
+_KEEP_ALIVE_S = 15.0
+
+router = APIRouter(tags=["events"])
+
+Seq = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
+
+
+class Page(BaseModel):
+    events: list[Event]
+    next: int | None
+    """Pass it as `since` (or as `before`, when the newest come first) for the next page."""
+    first_seq: int
+    """The oldest number that retention has left."""
+    last_seq: int
+    """The newest number when this page was read. A stream from it misses nothing."""
+
+
+async def _filters(
+    camera: Annotated[list[str] | None, Query(max_length=MAX_CHOICES)] = None,
+    person: Annotated[
+        list[str] | None, Query(max_length=MAX_CHOICES, description="Name or id.")
+    ] = None,
+    type: Annotated[list[EventType] | None, Query(max_length=MAX_CHOICES)] = None,
+    start: datetime | None = None,
+    end: datetime | None = None,
+) -> Filters:
+    return Filters(camera or (), person or (), type or (), start, end)
+
+
+Wanted = Annotated[Filters, Depends(_filters)]
+
+
+@router.get("/events")
+def list_events(
+    shared: Shared,
+    filters: Wanted,
+    since: Seq = None,
+    before: Seq = None,
+    limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+) -> Page:
+    """With `since`, the events after that number, oldest first. Otherwise the newest first."""
+    journal = shared.journal
+    last = journal.last_seq()
+    end = last + 1 if before is None else min(before, last + 1)
+    if since is None:
+        events = journal.latest(end, limit + 1, filters)
+    else:
+        events = [event for event in journal.read(since, limit + 1, filters) if event.seq < end]
+    following = events[limit - 1].seq if len(events) > limit else None
+    return Page(events=events[:limit], next=following, first_seq=journal.first_seq(), last_seq=last)
+
+
+@router.get("/events.csv", response_class=StreamingResponse)
+def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:
+    """Every match, oldest first."""
+    return StreamingResponse(
+        csv_chunks(shared.journal.search(filters)),
+        media_type="text/csv",
+        headers={"content-disposition": 'attachment; filename="canthus-events.csv"'},
+    )
+
+
+@router.get("/events/stream", response_class=StreamingResponse)
+def stream_events(
+    shared: Shared,
+    filters: Wanted,
+    since: Seq = None,
+    last_event_id: Annotated[int | None, Header(ge=0, le=MAX_SEQ)] = None,
+) -> StreamingResponse:
+    """Server-sent events after Last-Event-ID, else after `since`, else from now.
+
+    Two named events stand apart: `gap`, when the position asked for is no longer (or not yet) in
+    the journal, and `gallery`, when someone was enrolled, changed or forgotten.
+    """
+    position = since if last_event_id is None else last_event_id
+    if position is None:
+        position = shared.journal.last_seq()
+    shared.journal.entries(MAX_SEQ, 1, filters)  # a bad filter is refused before the stream starts
+    return StreamingResponse(
+        _follow(_Follower(shared, filters, position), shared),
+        media_type="text/event-stream",
+        headers={"x-accel-buffering": "no"},
+    )
+
+
+class _Follower:
+    def __init__(self, context: Context, filters: Filters, position: int) -> None:
+        self._journal, self._filters = context.journal, filters
+        self._revision = context.store.revision()
+        self.position = position
+
+    def news(self) -> str:
+        journal, text = self._journal, ""
+        if (revision := journal.store.revision()) != self._revision:
+            self._revision = revision
+            text += _notice("gallery", revision=revision)
+        first, last = journal.first_seq(), journal.last_seq()
+        if not first - 1 <= self.position <= last:
+            text += _notice("gap", asked=self.position, first_seq=first)
+            self.position = first - 1
+        if self.position < last:
+            entries = journal.entries(self.position, MAX_PAGE, self._filters)
+            self.position = entries[-1].seq if entries else last
+            text += "".join(f"id: {entry.seq}\ndata: {entry.json}\n\n" for entry in entries)
+        return text
+
+
+def _notice(name: Literal["gallery", "gap"], **fields: int) -> str:
+    return f"event: {name}\ndata: {json.dumps(fields)}\n\n"
+
+
+async def _follow(follower: _Follower, context: Context) -> AsyncIterator[str]:
+    # The id lets a client resume even if it is cut off before its first event.
+    yield f"retry: 1000\nid: {follower.position}\n\n"
+    spoke_at = time.monotonic()
+    while not context.stopping.is_set():
+        text = await run_in_threadpool(follower.news)
+        if text or time.monotonic() - spoke_at > _KEEP_ALIVE_S:
+            spoke_at = time.monotonic()
+            yield text or ": still here\n\n"
+            continue
+        # Waiting holds no thread, so any number of listeners leave the pool to other requests.
+        for _ in range(10):
+            await asyncio.sleep(_POLL_S)
+            if context.stopping.is_set() or context.service.wait_for_events(follower.position, 0):
+                break
