@@ -88,9 +88,9 @@ class _Printer(threading.Thread):
             if not self._service.wait_for_events(self._position, 0 if last_round else 0.1):
                 continue
             try:
-                for event in self._journal.search(since=self._position):
-                    output.event(event)
-                    self._position = event.seq
+                for entry in self._journal.search(since=self._position):
+                    output.entry(entry)
+                    self._position = entry.seq
             except CanthusError as error:
                 chorus.say(str(error), logging.ERROR)
                 self._service.failed.wait(1.0)

@@ -1,5 +1,6 @@
 """The two neural networks of the `fused` matcher, run by OpenVINO on one thread."""
 
+import hashlib
 import math
 import sys
 from functools import cache, cached_property
@@ -15,7 +16,7 @@ from canthus.models.pose import Face, fit_similarity, invert, similarity
 from canthus.models.regions import Region, merge_faces
 
 STRIDES = (8, 16, 32)
-EMBEDDER_SIDE = 112
+EMBEDDER_SIDE, SFACE_SIZE = 112, 128
 EMBEDDER_POINTS_PX = np.array(
     [
         [38.2946, 51.6963],
@@ -48,14 +49,17 @@ def _core() -> Any:
     return _openvino().Core()
 
 
-def _compile(model: Any, *, bgr: bool) -> Any:
+def _compile(model: Any, *, bgr: bool = False, signed: bool = False) -> Any:
     """Make a model take (1, height, width, 3) RGB bytes."""
     openvino = _openvino()
     steps = openvino.preprocess.PrePostProcessor(model)
     steps.input(0).tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
     steps.input(0).model().set_layout(openvino.Layout("NCHW"))
+    pixels = steps.input(0).preprocess().convert_element_type(openvino.Type.f32)
     if bgr:
-        steps.input(0).preprocess().convert_element_type(openvino.Type.f32).reverse_channels()
+        pixels.reverse_channels()
+    if signed:
+        pixels.mean(127.5).scale(127.5)
     return _core().compile_model(steps.build(), "CPU", _SETTINGS).create_infer_request()
 
 
@@ -73,8 +77,10 @@ class YuNet:
     SEARCH_PUPILS_PX = 6.0
     """The smallest face that the network finds reliably."""
     LARGEST_PUPILS_PX = 100.0
+    SMALLEST_SOUGHT_PX = 12.0
+    MOST_TURN_DEG = 85.0
     SEARCH_PIXELS_PER_S = 250_000
-    SEARCH_SCORE, FOLLOW_SCORE, SURE_SCORE = 0.55, 0.55, 0.8
+    SEARCH_SCORE, FOLLOW_SCORE, PHOTO_SCORE, SURE_SCORE = 0.55, 0.55, 0.7, 0.8
     FOLLOW_SIDE, FOLLOW_PUPILS_PX = 96, 20.0
 
     def __init__(self, weights: Path) -> None:
@@ -117,6 +123,9 @@ class YuNet:
             face.moved(invert(matrix)) for face in _detect(self._any_size, image, self.SEARCH_SCORE)
         ]
 
+    def confirm(self, frame: Frame, found: Face) -> Face | None:
+        return self.follow(frame, found)
+
     def follow(self, frame: Frame, expected: Face) -> Face | None:
         matrix = expected.upright(self.FOLLOW_SIDE, self.FOLLOW_PUPILS_PX)
         image = warp(frame, matrix, self.FOLLOW_SIDE, self.FOLLOW_SIDE, colour=True)
@@ -145,10 +154,20 @@ def _detect(request: Any, image: Image, least_score: float) -> list[Face]:
 
 
 class Embedder:
-    """An ONNX face embedder that takes 112x112 RGB from 0 to 255, as SFace does."""
+    """An ONNX face embedder that takes 112x112 RGB from 0 to 255, as SFace does.
 
-    def __init__(self, weights: Path) -> None:
-        self._weights = weights
+    With `signed` it takes them from -1 to 1, as most ArcFace exports do.
+    """
+
+    def __init__(self, weights: Path, *, signed: bool = False) -> None:
+        self._weights, self._signed = weights, signed
+
+    def fingerprint(self) -> bytes:
+        try:
+            with self._weights.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest() + bytes([self._signed])
+        except OSError as error:
+            raise InputError(self._weights, str(error.strerror).lower(), "check the path") from None
 
     @cached_property
     def _request(self) -> Any:
@@ -158,12 +177,14 @@ class Embedder:
             used = [p for p in model.get_parameters() if p.output(0).get_target_inputs()]
             model = _openvino().Model(model.get_results()[:1], used)
             model.reshape([1, 3, EMBEDDER_SIDE, EMBEDDER_SIDE])
-            return _compile(model, bgr=False)
+            return _compile(model, signed=self._signed)
         except RuntimeError:
             fix = "give an ONNX model with one input of 1x3x112x112"
             raise InputError(self._weights, "this is not a face embedder", fix) from None
 
-    def embed(self, frame: Frame, face: Face, *, mirrored: bool = False) -> Floats:
+    def embed(self, frame: Frame, face: Face, *, thorough: bool = False) -> Floats:
+        """`thorough` averages with the mirror image, which is worth its cost in a template."""
         matrix = fit_similarity(face.points_px, EMBEDDER_POINTS_PX)
         image = warp(frame, matrix, EMBEDDER_SIDE, EMBEDDER_SIDE, colour=True)
-        return _infer(self._request, image[:, ::-1] if mirrored else image).ravel()
+        sides = [image, image[:, ::-1]] if thorough else [image]
+        return np.asarray(np.mean([_infer(self._request, side).ravel() for side in sides], axis=0))

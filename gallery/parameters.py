@@ -1,5 +1,6 @@
 """Reads the fitted parameters that ship with Canthus. `canthus.app.fitting` writes them."""
 
+import hashlib
 import os
 from functools import cache
 from pathlib import Path
@@ -10,11 +11,14 @@ from canthus.models.arrays import Arrays
 from canthus.models.surface import Surface
 
 SHIPPED = Path(__file__).with_name("fitted")
+WITHOUT_FOLDS = {"shape", "heads", "morphable", "scan_evidence"}
+"""Behind no figure on real people, so every fit shares them."""
 
 
-def folder() -> Path:
+def _path(name: str) -> Path:
     """CANTHUS_PARAMETERS names another fit, such as one that left half the people out."""
-    return Path(os.environ.get("CANTHUS_PARAMETERS", SHIPPED))
+    folder = SHIPPED if name in WITHOUT_FOLDS else os.environ.get("CANTHUS_PARAMETERS", SHIPPED)
+    return Path(folder) / f"{name}.npz"
 
 
 def read(path: Path) -> Arrays:
@@ -25,7 +29,16 @@ def read(path: Path) -> Arrays:
 
 @cache
 def load(name: str) -> Arrays:
-    return read(folder() / f"{name}.npz")
+    return read(_path(name))
+
+
+@cache
+def fingerprint() -> str:
+    """Changes when anything that a template depends on is fitted again."""
+    digest = hashlib.sha256()
+    for name in ("shape", "landmarks", "eyes", "rays", "appearance", "network"):
+        digest.update(_path(name).read_bytes())
+    return digest.hexdigest()
 
 
 def mean_surface() -> Surface:

@@ -19,6 +19,10 @@ from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError
 from canthus.models.frames import Frame, Still, shrunk
 
+VIDEO_SUFFIXES = frozenset(
+    {".264", ".3gp", ".avi", ".dav", ".flv", ".h264", ".h265", ".m2ts", ".m4v", ".mkv", ".mov"}
+    | {".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
+)
 MAX_FRAME_PIXELS = 8192 * 4608
 FOLDER_FRAME_RATE = 10.0
 """Pictures carry no clock, so a folder of them plays at this many a second."""

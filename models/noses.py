@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from canthus.models.arrays import Floats, Ints
 from canthus.models.compiled import compiled
 from canthus.models.meshes import Similarity
-from canthus.models.morphable import CORE_MM, FIELD_CORNER_MM, FIELD_STEP_MM, FaceModel
+from canthus.models.morphable import CORE_MM, FIELD_CORNER_MM, FIELD_STEP_MM, IDENTITY_MODES, FaceModel
 
 SEARCH_MM = 6.0
 """The spacing of the points that `guess_faces` expects."""
@@ -21,7 +21,10 @@ _PEAKS_APART_MM = 14.0
 _MOST_PEAKS = 150
 _LEAST_PATCH, _FULL_PATCH = 60, 200
 _ROLLS = 10
-_LEAST_MATCH = 0.55
+_BENDS = np.array([*range(8), IDENTITY_MODES, IDENTITY_MODES + 1])  # the model's largest modes
+_BEND_COST = 0.004
+_COVERED_MM = 8.0
+_LEAST_MATCH = 0.45
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,12 @@ class Guess:
 
     to_face: Similarity
     match: float
-    """From 0 to 1: how much of the surface around the nose lies on the mean face."""
+    """From 0 to 1: how far the surface around the nose and the mean face lie on each other."""
+
+    def repeats(self, other: "Guess") -> bool:
+        """Neighbouring peaks often settle into the same pose."""
+        between = other.to_face.inverse().then(self.to_face)
+        return bool(np.linalg.norm(between.shift) < 6 and np.trace(between.rotation) > 2.95)
 
 
 def curvature_peaks(points_mm: Floats, tree: KDTree) -> tuple[Floats, Floats]:
@@ -55,20 +63,29 @@ def guess_faces(model: FaceModel, points_mm: Floats) -> list[Guess]:
         return []
     tree = KDTree(points_mm, balanced_tree=False, compact_nodes=False)
     shuffle = np.random.default_rng(0)
+    core = model.mean_mm[np.linalg.norm(model.mean_mm, axis=1) < CORE_MM][:150]
+    face = np.hstack([model.mean_mm, model.normals, model.normal_modes_mm[:, _BENDS]])
     guesses = []
     for tip, outward in zip(*curvature_peaks(points_mm, tree), strict=True):
         near = tree.query_ball_point(tip, CORE_MM)
         if len(near) < _LEAST_PATCH:
             continue
         patch = points_mm[shuffle.permutation(near)[:_FULL_PATCH]] - tip
-        match, matrix, shift = _best_roll(
-            patch, outward, model.nearest_vertex, model.mean_mm, model.normals
-        )
-        match *= min(1, len(near) / _FULL_PATCH) ** 0.25
-        if match > _LEAST_MATCH:
-            scale = float(np.cbrt(np.linalg.det(matrix)))
-            guesses.append(Guess(Similarity(matrix / scale, shift - matrix @ tip, scale), match))
-    return sorted(guesses, key=lambda guess: -guess.match)
+        match, matrix, shift = _best_roll(patch, outward, model.nearest_vertex, face)
+        if match < _LEAST_MATCH:
+            continue
+        scale = float(np.cbrt(np.linalg.det(matrix)))
+        to_face = Similarity(matrix / scale, shift - matrix @ tip, scale)
+        # A shoulder lies well on one cheek, but leaves the rest of the face bare.
+        distances = tree.query(to_face.inverse()(core), distance_upper_bound=_COVERED_MM)[0]
+        match *= float(np.isfinite(distances).mean()) ** 0.4
+        if match >= _LEAST_MATCH:
+            guesses.append(Guess(to_face, match))
+    distinct: list[Guess] = []
+    for guess in sorted(guesses, key=lambda guess: -guess.match):
+        if not any(guess.repeats(other) for other in distinct):
+            distinct.append(guess)
+    return distinct
 
 
 @compiled
@@ -117,13 +134,13 @@ def _spread_out(points: Floats) -> Ints:
 
 @compiled
 def _best_roll(
-    patch: Floats, outward: Floats, nearest: Ints, mean: Floats, normals: Floats
+    patch: Floats, outward: Floats, nearest: Ints, face: Floats
 ) -> tuple[float, Floats, Floats]:
     """Settle a few points at each roll about `outward`, then all of them at the best roll."""
     across = np.cross(outward, np.eye(3)[np.argmin(np.abs(outward))])
     across /= np.sqrt(np.sum(across**2))
     up = np.cross(outward, across)
-    best, best_matrix, best_shift = -1.0, np.eye(3), np.zeros(3)
+    best, best_matrix, best_shift = -np.inf, np.eye(3), np.zeros(3)
     for roll in range(_ROLLS):
         cos, sin = np.cos(2 * np.pi * roll / _ROLLS), np.sin(2 * np.pi * roll / _ROLLS)
         matrix, shift = np.empty((3, 3)), np.zeros(3)
@@ -131,13 +148,14 @@ def _best_roll(
             matrix[0, axis] = cos * across[axis] + sin * up[axis]
             matrix[1, axis] = cos * up[axis] - sin * across[axis]
             matrix[2, axis] = outward[axis]
-        match = 0.0
-        for tolerance in (25.0, 18.0, 12.0, 8.0, 6.0, 4.0, 3.0):
-            match = _settle(patch[:_LEAST_PATCH], matrix, shift, tolerance, nearest, mean, normals)
+        match, rigid = 0.0, np.zeros(0)
+        for tolerance in (25.0, 15.0, 10.0, 7.0, 5.0, 4.0):
+            match = _settle(patch[:_LEAST_PATCH], matrix, shift, rigid, tolerance, nearest, face)
         if match > best:
             best, best_matrix, best_shift = match, matrix, shift
-    for tolerance in (6.0, 5.0, 4.0, 4.0, 3.0, 3.0, 3.0):
-        best = _settle(patch, best_matrix, best_shift, tolerance, nearest, mean, normals)
+    bends = np.zeros(len(_BENDS))
+    for tolerance in (6.0, 5.0, 4.0, 3.0, 3.0, 2.0, 2.0):
+        best = _settle(patch, best_matrix, best_shift, bends, tolerance, nearest, face)
     return best, best_matrix, best_shift
 
 
@@ -146,13 +164,17 @@ def _settle(
     patch: Floats,
     matrix: Floats,
     shift: Floats,
+    bends: Floats,
     tolerance: float,
     nearest: Ints,
-    mean: Floats,
-    normals: Floats,
+    face: Floats,
 ) -> float:
-    """One point-to-plane step of `matrix` and `shift`, in place. Returns the match before it."""
-    system, row, p = np.zeros((7, 8)), np.empty(8), np.empty(3)
+    """One point-to-plane step of `matrix`, `shift` and `bends`, in place. Returns the match.
+
+    A row of `face` is a vertex, its normal, and how far each bend lifts it.
+    """
+    count = 7 + len(bends)
+    system, row, p = np.zeros((count, count + 1)), np.empty(count + 1), np.empty(3)
     match = 0.0
     for index in range(len(patch)):
         cell = 0
@@ -162,19 +184,24 @@ def _settle(
                 p[i] += matrix[i, j] * patch[index, j]
             along = (p[i] - FIELD_CORNER_MM[i]) / FIELD_STEP_MM + 0.5
             cell = cell * nearest.shape[i] + min(max(int(along), 0), nearest.shape[i] - 1)
-        vertex = nearest.flat[cell]
+        v = nearest.flat[cell]
         gap, square, row[6] = 0.0, 0.0, 0.0
         for i in range(3):
-            gap += (p[i] - mean[vertex, i]) * normals[vertex, i]
-            square += (p[i] - mean[vertex, i]) ** 2
-            row[i] = p[i - 2] * normals[vertex, i - 1] - p[i - 1] * normals[vertex, i - 2]
-            row[3 + i] = normals[vertex, i]
-            row[6] += p[i] * normals[vertex, i]
-        row[7] = -gap
-        trust = 1 / (1 + max(gap**2, square - 36) / tolerance**2)
+            j, k = (i + 1) % 3, (i + 2) % 3
+            gap += (p[i] - face[v, i]) * face[v, 3 + i]
+            square += (p[i] - face[v, i]) ** 2
+            row[i] = p[j] * face[v, 3 + k] - p[k] * face[v, 3 + j]
+            row[3 + i] = face[v, 3 + i]
+            row[6] += p[i] * face[v, 3 + i]
+        aside = square - gap**2
+        for i in range(len(bends)):
+            gap -= bends[i] * face[v, 6 + i]
+            row[7 + i] = -face[v, 6 + i]
+        row[count] = -gap
+        trust = 1 / (1 + (gap**2 + max(aside - 36, 0)) / tolerance**2)
         match += trust
-        for i in range(7):
-            for j in range(8):
+        for i in range(count):
+            for j in range(count + 1):
                 system[i, j] += trust * trust * row[i] * row[j]
     # The peak is held near the nose tip, and the size near the one that was asked about.
     size = np.log(matrix[0, 0] ** 2 + matrix[0, 1] ** 2 + matrix[0, 2] ** 2) / 2
@@ -182,19 +209,24 @@ def _settle(
     for i in range(3):
         system[i, i] += 2.0 * len(patch)
         system[3 + i, 3 + i] += 2e-4 * stiffness
-        system[3 + i, 7] -= 2e-4 * stiffness * shift[i]
-    system[6, 6] += 2.0 * stiffness
-    system[6, 7] -= 2.0 * stiffness * size
-    for i in range(7):  # Gauss-Jordan: LAPACK's overhead would be most of the search's time
-        for j in range(7):
+        system[3 + i, count] -= 2e-4 * stiffness * shift[i]
+    system[6, 6] += stiffness
+    system[6, count] -= stiffness * size
+    for i in range(len(bends)):
+        system[7 + i, 7 + i] += _BEND_COST * stiffness
+        system[7 + i, count] -= _BEND_COST * stiffness * bends[i]
+    for i in range(count):  # Gauss-Jordan: LAPACK's overhead would be most of the search's time
+        for j in range(count):
             if j != i:
                 factor = system[j, i] / system[i, i]
-                for k in range(i, 8):
+                for k in range(i, count + 1):
                     system[j, k] -= factor * system[i, k]
-    for i in range(7):
-        row[i] = system[i, 7] / system[i, i]
+    for i in range(count):
+        row[i] = system[i, count] / system[i, i]
     _move(matrix, shift, row)
-    return float(match / len(patch) - size**2 / 2)  # anything fits once it is shrunk enough
+    bends += row[7:count]
+    # Anything fits once it is shrunk or bent enough.
+    return float(match / len(patch) - size**2 / 2 - _BEND_COST * np.sum(bends**2))
 
 
 @compiled

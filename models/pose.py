@@ -9,7 +9,7 @@ import numpy as np
 from canthus.models.arrays import Floats
 
 POINTS_MM = np.array(
-    [[-31.5, 33, -32], [31.5, 33, -32], [0, 0, 0], [-26, -34, -28], [26, -34, -28]], np.float64
+    [[-31.5, 30.5, -34], [31.5, 30.5, -34], [0, -5, -2], [-26.5, -34, -29], [26.5, -34, -29]]
 )
 """The eyes, nose tip and mouth corners of an average adult, in the face frame."""
 PUPILS_MM = 63.0
@@ -17,7 +17,9 @@ MIRRORED = [1, 0, 2, 4, 3]
 """The order of the points after a picture is flipped left to right."""
 _CENTRE_MM = POINTS_MM.mean(axis=0)
 _UNPROJECT = np.linalg.pinv(POINTS_MM - _CENTRE_MM)
-_BOX_CENTRE_MM, _BOX_PUPILS = np.array([0, 8, -48.0]), (2.3, 2.9)
+_BOX_CENTRE_MM = np.array([0, 8, -48.0])
+BOX_PUPILS = (2.3, 2.9)
+"""The width and height of a face's box, in pupil distances."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Face:
     def box(self) -> tuple[int, int, int, int]:
         """x, y, width and height, from forehead to chin."""
         x, y = self.project(_BOX_CENTRE_MM)
-        width, height = (self.pupils_px * share for share in _BOX_PUPILS)
+        width, height = (self.pupils_px * share for share in BOX_PUPILS)
         return round(x - width / 2), round(y - height / 2), round(width), round(height)
 
     def project(self, points_mm: Floats) -> Floats:
@@ -81,9 +83,11 @@ class Face:
         return Face(transform(self.points_px, matrix), self.score)
 
 
-def frontal_face(centre_px: Floats, pupils_px: float) -> Face:
-    """The average face, looking at the camera."""
-    return Face((POINTS_MM - _CENTRE_MM)[:, :2] * (1, -1) * pupils_px / PUPILS_MM + centre_px)
+def average_face(centre_px: Floats, pupils_px: float, yaw_deg: float = 0.0) -> Face:
+    """The average face at a given place and size, level and turned by `yaw_deg`."""
+    yaw = math.radians(yaw_deg)
+    camera = np.array([[math.cos(yaw), 0, math.sin(yaw)], [0, -1, 0]]) * pupils_px / PUPILS_MM
+    return Face((POINTS_MM - _CENTRE_MM) @ camera.T + centre_px)
 
 
 def similarity(turn: complex, shift: complex) -> Floats:

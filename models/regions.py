@@ -35,12 +35,21 @@ class Finder(Protocol):
     """`search` finds faces with this many pixels between the pupils, after scaling."""
     LARGEST_PUPILS_PX: float
     """And up to this many."""
+    SMALLEST_SOUGHT_PX: float
+    """Video is not searched for smaller faces, on which its matcher could say little."""
+    MOST_TURN_DEG: float
+    """Further from frontal than this, its points are too unsure to recognise a face by."""
     SEARCH_PIXELS_PER_S: int
     """How much searching, in scaled pixels, a second of video may cost in the long run."""
+    PHOTO_SCORE: float
+    """Below this score a find in a single picture is dropped."""
     SURE_SCORE: float
-    """Below this score a find may be something other than a face."""
+    """A track that never reaches this score may be something other than a face."""
 
     def search(self, frame: Frame, region: Region, scale: float) -> list[Face]: ...
+
+    def confirm(self, frame: Frame, found: Face) -> Face | None:
+        """A find of `search` with exact points, or None if it was no face after all."""
 
     def follow(self, frame: Frame, expected: Face) -> Face | None: ...
 

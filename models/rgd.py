@@ -83,7 +83,9 @@ class RayModel:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "RayModel":
-        return cls(*(np.array(arrays[name], np.float32) for name in cls.__dataclass_fields__))
+        """They may be flat, as they are on the bus."""
+        rows = dict.fromkeys(cls.__dataclass_fields__, RAYS) | {"endocanthions_mm": 2}
+        return cls(*(np.array(arrays[name], "f4").reshape(rows[name], -1) for name in rows))
 
     def arrays(self) -> Arrays:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

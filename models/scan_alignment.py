@@ -29,8 +29,9 @@ EXTENT_MM = (110.0, 2600.0)
 """The diagonal of a scan whose unit is none of those: from a bare face to a standing person."""
 
 _ROOM_MM = 8000.0
-_TRIES = 3  # failed fits at one size, before the next is tried
-_SURE_MATCH = 0.68
+_TRIES = 4  # failed fits at one size, before the next is tried
+_SURE_MATCH = 0.58  # what a guess needs once a first face has been found
+_FAR_OFF_MM = 10.0
 _HEAD_BOX_MM = np.array([[-140, -140, -130], [140, 140, 40]])
 _FACE_BOX_MM = np.array([[-85, -105, -105], [85, 90, 25]])
 _CLOUD_MM = 1.2
@@ -113,11 +114,16 @@ def _face_at(
     model: FaceModel, mesh: Mesh, rough: Similarity, units_mm: Sequence[float]
 ) -> ScannedFace | None:
     """The face that `rough` brings near the face frame, if the surface there really is one."""
-    head = _within(mesh.with_vertices(rough(mesh.vertices)), _HEAD_BOX_MM)
-    head = without_spikes(_skin(head) if mesh.is_cloud else head)
-    samples = even_points(_within(head, _FACE_BOX_MM), SAMPLE_MM)
-    if len(samples) < 500 or (fit := fit_face(model, samples)) is None:
-        return None
+    for again in (True, False):
+        head = _within(mesh.with_vertices(rough(mesh.vertices)), _HEAD_BOX_MM)
+        head = without_spikes(_skin(head) if mesh.is_cloud else head)
+        samples = even_points(_within(head, _FACE_BOX_MM), SAMPLE_MM)
+        if len(samples) < 500 or (fit := fit_face(model, samples)) is None:
+            return None
+        moved_mm = np.linalg.norm(fit.to_model(model.mean_mm) - model.mean_mm, axis=1).mean()
+        if not again or moved_mm < _FAR_OFF_MM:
+            break
+        rough = rough.then(fit.to_model)  # the head was cut out at the wrong place or size
     mean_unit = rough.scale * fit.to_model.scale
     unit = min(units_mm, key=lambda unit: abs(np.log(unit / mean_unit)))
     size = unit / mean_unit if abs(np.log(unit / mean_unit)) < np.log(SIZE_SLACK) else 1.0
@@ -147,7 +153,7 @@ def _is_face(gaps_mm: Floats, endocanthions_mm: Floats) -> bool:
 
     nose = np.array([0.0, 4.0])
     eyes = (holds(eye, 18, 0.4) for eye in endocanthions_mm)
-    return holds(nose, 58, 0.4) and holds(nose, 22, 0.15) and any(eyes)
+    return holds(nose, 58, 0.4) and holds(nose, 22, 0.05) and any(eyes)
 
 
 def _relief_agreement(depth_mm: Floats, expected_mm: Floats) -> float:

@@ -37,7 +37,7 @@ def main(parent: "Parent") -> None:
     store = Store(task.gallery) if task.gallery else None
     link = Link(task.bus, Keys.at(task.keys), ANSWER_TIMEOUT_S)
     matcher = Matcher.load(task.options, store)  # a good guess, made while the classifier starts
-    loaded = (matcher.name, task.options.evidence)
+    matcher.warm_up()
     parent.ready(matcher.name)
     with LiveSource(task.camera) as source:
         lookout = _Lookout(task.camera, source, link)
@@ -45,9 +45,9 @@ def main(parent: "Parent") -> None:
             parent.beat()
             try:
                 options = link.open(task.camera.name, HELLO_TIMEOUT_S)
-                if loaded != (options.matcher, options.evidence):
+                if matcher.name != options.matcher:
                     matcher = Matcher.load(options, store)
-                    loaded = (options.matcher, options.evidence)
+                    matcher.warm_up()
                     continue
                 if store is None:
                     log.info("camera %s is connected to %s", task.camera.name, task.bus)

@@ -1,6 +1,7 @@
 """Keeps what each finished piece gave, so that an interrupted replay need not do it again."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from canthus.gallery import weights
+from canthus.gallery import parameters, weights
 from canthus.gallery.store import Store
 from canthus.models.errors import InputError
 from canthus.models.options import MatcherName, Options
@@ -32,7 +33,8 @@ class Checkpoints:
         self._folder, self._store = folder, store
         people = [(person.id, person.revision) for person in store.people()]
         fused = options.matcher is MatcherName.AUTO and weights.locate(fetch=False) is not None
-        self._setting = repr((version("canthus"), options, fused, store.revision(), people))
+        release = (version("canthus"), parameters.fingerprint(), os.environ.get("CANTHUS_EMBEDDER"))
+        self._setting = repr((release, options, fused, store.revision(), people))
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:

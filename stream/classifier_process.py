@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from canthus.gallery.database import StorageError
-from canthus.models.options import MatcherName
 from canthus.stream.reports import ClassifierTask, local_bus
 
 if TYPE_CHECKING:
@@ -42,9 +41,8 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
 
     store = Store(task.gallery)
     matcher = Matcher.load(task.options, store)
-    options = replace(task.options, matcher=MatcherName(matcher.name))
+    options = replace(task.options, matcher=matcher.name)
     recognizer = Recognizer(store, matcher, options)
-    recognizer.refresh()
     board = Switchboard(Classifier(recognizer), options, parent.report)
     endpoints = [local_bus(task.bus_folder), *([task.listen] if task.listen else [])]
     with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:

@@ -78,7 +78,8 @@ class TellLook(Message):
     detail_px: float = Field(gt=0, lt=1e5)
     yaw_deg: float = Field(ge=-90, le=90)
     turn_deg: float = Field(ge=0, le=180)
-    score: float = Field(ge=0, le=1)
+    is_real: bool
+    """Whether the track has been seen clearly and often enough to be a face at all."""
     channels: Vectors
     errors: Vectors
     """The error vector against each shortlisted person's model."""
@@ -110,8 +111,9 @@ class Advice(Message):
     """How a track stands, and so how soon another look is worth its cost."""
 
     kind: Literal["advice"] = "advice"
-    standing: Literal["close", "open", "named", "unknown"] = "open"
-    """`close`: a little more evidence may name them. `named` and `unknown` are settled."""
+    standing: Literal["close", "open", "named", "unknown", "someone_else"] = "open"
+    """`close`: a little more evidence may name them. `named` and `unknown` are settled.
+    `someone_else`: the track has passed to another face, and this look was not counted."""
     name: str | None = None
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 def main(parent: "Parent") -> None:
     task = WorkerTask.model_validate_json(parent.task)
     matcher = Matcher.load(task.options, Store(task.gallery) if task.gallery else None)
+    matcher.warm_up()
     link = Link(task.bus, Keys(), timeout_s=None)
     link.open(f"idle {os.getpid()}")  # waits for the classifier
     parent.ready(matcher.name)

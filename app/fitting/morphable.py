@@ -19,7 +19,7 @@ def fit_face_model(data: Path) -> Arrays:
     """What `canthus.models.morphable.FaceModel` is made from."""
     kit = FaceKit.load(data)
     neutral = kit.neutral - kit.neutral[kit.fiducials[0]]
-    chosen = _spread_over_face(kit, neutral)
+    chosen = model_vertices(kit)
     mean = neutral[chosen]
     identity = kit.identity_modes.reshape(-1, len(neutral), 3)[:, chosen].reshape(-1, mean.size)
     # Without pose and size in the modes, a fit's pose is the best alignment to the mean face.
@@ -52,8 +52,9 @@ def principal_modes(rows: Floats, count: int) -> Floats:
     return np.asarray(directions.T @ rows)
 
 
-def _spread_over_face(kit: FaceKit, neutral: Floats) -> Ints:
+def model_vertices(kit: FaceKit) -> Ints:
     """The fiducials, then vertices that a scanner can see, closest around the nose and eyes."""
+    neutral = kit.neutral - kit.neutral[kit.fiducials[0]]
     views = np.zeros(len(neutral), int)
     for turn in [(0, 0), (0, 30), (0, -30), (25, 0), (-25, 0)]:
         turned = Rotation.from_euler("xy", turn, degrees=True).apply(neutral)

@@ -1,0 +1,64 @@
+"""Degraded copies of the photographs, which stand for looks through a camera."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from canthus.app.fitting.photos import Photo
+from canthus.gallery.video import Recording
+from canthus.models.degrade import degrade
+from canthus.models.frames import Still
+from canthus.models.pose import Face
+
+COPIES = {"london": 6, "pointing04": 1, "orl": 3}
+PUPILS_RANGE_PX = (12, 64)
+CLUTTER_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Sample:
+    photo: Photo
+    frame: Still
+    face: Face
+    clean: bool
+    """The photograph itself, as it would be enrolled."""
+
+
+def make_samples(photos: list[Photo], scenery: list[Still]) -> Iterator[Sample]:
+    rng = np.random.default_rng(1)
+    for photo in photos:
+        if photo.enrols:
+            yield Sample(photo, photo.frame, photo.face, clean=True)
+        for _ in range(COPIES[photo.collection]):
+            frame = photo.frame
+            if photo.collection == "london" and rng.random() < CLUTTER_SHARE:
+                frame = _with_backdrop(frame, scenery[rng.integers(len(scenery))])
+            pupils_px = min(photo.face.pupils_px, np.exp(rng.uniform(*np.log(PUPILS_RANGE_PX))))
+            yield Sample(photo, *degrade(frame, photo.face, pupils_px, rng), clean=False)
+
+
+def read_scenery(data: Path) -> list[Still]:
+    """Frames with no face in them: bottles and cars."""
+    scenery = []
+    for path in sorted(data.glob("video/no_faces/*.mp4")):
+        with Recording(path) as recording:
+            for number, frame in enumerate(recording.frames()):
+                if number % 15 == 0:
+                    scenery.append(Still.from_rgb(frame.rgb(0, 0, *frame.grey.shape[::-1])))
+    return scenery
+
+
+def _with_backdrop(frame: Still, scenery: Still) -> Still:
+    """Replace the studio's plain wall, lest the fit count on it."""
+    height, width = frame.grey.shape
+    wall = np.zeros((height + 2, width + 2), np.uint8)
+    flags = 4 | cv2.FLOODFILL_MASK_ONLY | cv2.FLOODFILL_FIXED_RANGE | 255 << 8
+    for corner in ((0, 0), (width - 1, 0)):
+        if frame.grey[corner[::-1]] > 170:
+            cv2.floodFill(frame.image, wall, corner, (0,), (14,) * 3, (14,) * 3, flags)
+    share = cv2.blur(cv2.dilate(wall[1:-1, 1:-1], np.ones((3, 3))), (3, 3)).astype("f4") / 255
+    backdrop = cv2.resize(scenery.image, (width, height))
+    return Still.from_rgb(cv2.blendLinear(backdrop, frame.image, share, 1 - share))

@@ -1,0 +1,137 @@
+"""Enrols people: checks that what is offered shows one person, and stores it whole or not at all."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from canthus.gallery.matcher import Matcher, Observation
+from canthus.gallery.recognizer import likeness, load_calibration
+from canthus.gallery.records import Person
+from canthus.gallery.roster import Roster
+from canthus.gallery.store import Store
+from canthus.gallery.views import Offer, Source, label, read_offer
+from canthus.models.decision import Calibration, against_cohort, view_traits
+from canthus.models.errors import InputError, Reason
+from canthus.models.evidence import RAYS, Evidence, Look
+from canthus.models.options import EvidenceName, Options
+
+SAME_PERSON_SCORE = 2.3
+"""A picture that scores less against a person's others is refused. One stranger's in a hundred
+scores more."""
+MOST_VIEWS = 200
+
+
+@dataclass(frozen=True)
+class Verdict:
+    source: str
+    status: Literal["added", "repeat", "refused"]
+    message: str
+    reason: Reason | None = None
+    view_ids: tuple[str, ...] = ()
+
+
+class Enroller:
+    """Keep one for many people: it holds the gallery's templates, to spot look-alikes."""
+
+    def __init__(self, store: Store, matcher: Matcher) -> None:
+        self._store, self._matcher = store, matcher
+        self._roster = Roster(store, matcher)
+        self._calibration = load_calibration(store, matcher, EvidenceName.ALL) or Calibration.from_arrays(matcher.fitted("calibration_rgd"))
+
+    def enrol(self, name: str, sources: Iterable[Source]) -> list[Verdict]:
+        """A verdict for each source, in order. Those that are not refused go in together."""
+        store, maker = self._store, self._roster.maker
+        person = store.person(name)
+        views, scans = (store.views(person.id), store.scans(person.id)) if person else ([], [])
+        known = {scan.digest: () for scan in scans} | {
+            view.digest: tuple(other.id for other in views if other.digest == view.digest) for view in views
+        }
+        verdicts: list[Verdict] = []
+        offers: dict[int, Offer] = {}
+        for source in sources:
+            try:
+                offer = read_offer(source, maker)
+            except InputError as error:
+                verdicts.append(Verdict(label(source), "refused", f"{error.cause}; {error.fix}", error.reason))
+                continue
+            if offer.digest in known:
+                verdicts.append(Verdict(label(source), "repeat", "already enrolled", None, known[offer.digest]))
+            elif sum(map(len, known.values())) >= MOST_VIEWS:
+                message = f"{name} has {MOST_VIEWS} views already; more would add nothing"
+                verdicts.append(Verdict(label(source), "refused", message))
+            else:
+                known[offer.digest] = tuple(view.id for view, _ in offer.views)
+                offers[len(verdicts)] = offer
+                verdicts.append(Verdict(label(source), "added", ""))
+        if not offers:
+            return verdicts
+
+        seen = [maker.observe(view) for view in views]
+        kept = self._of_one_person(seen, offers)
+        seen += [observation for offer in kept.values() for _, observation in offer.views]
+        new_scans = [offer.scan for offer in kept.values() if offer.scan]
+        notes = [] if seen else ["cameras need a photo too, since the scan has no picture of the face"]
+        if kept:
+            notes += self._lookalike_notes(seen, person)
+            new_views = [view for offer in kept.values() for view, _ in offer.views]
+            store.add(name, new_views, new_scans, maker.templates(seen, scans + new_scans), person)
+        for index in offers:
+            verdicts[index] = _concluded(verdicts[index], kept.get(index), notes, name)
+        return verdicts
+
+    def _of_one_person(self, stored: Sequence[Observation], offers: dict[int, Offer]) -> dict[int, Offer]:
+        """The offers without anyone else's views.
+
+        The group grows from the stored views, or from the view most like the others, by always
+        taking in the likest. So a side view joins through a half-turned one.
+        """
+        waiting = {view.id: self._matcher.look(seen) for offer in offers.values() for view, seen in offer.views}
+        group, accepted = [self._matcher.look(seen) for seen in stored], set()
+
+        def score(look: Look, others: Iterable[Look]) -> float:
+            return likeness(self._calibration, Evidence([look]).summary(), Evidence(others).summary())[0]
+
+        if waiting and not group:
+            sample = list(waiting.values())[:20]
+            allies = {id: sum(score(look, [other]) >= SAME_PERSON_SCORE for other in sample) for id, look in waiting.items()}
+            accepted.add(first := max(allies, key=allies.__getitem__))
+            group.append(waiting.pop(first))
+        while waiting:
+            so_far = Evidence(group).summary()
+            scores = {id: likeness(self._calibration, Evidence([look]).summary(), so_far)[0] for id, look in waiting.items()}
+            if scores[best := max(scores, key=scores.__getitem__)] < SAME_PERSON_SCORE:
+                break
+            accepted.add(best)
+            group.append(waiting.pop(best))
+        kept = {index: replace(offer, views=[pair for pair in offer.views if pair[0].id in accepted]) for index, offer in offers.items()}
+        return {index: offer for index, offer in kept.items() if 2 * len(offer.views) >= len(offers[index].views)}
+
+    def _lookalike_notes(self, seen: Sequence[Observation], person: Person | None) -> list[str]:
+        roster, calibration = self._roster, self._calibration
+        roster.refresh()
+        if not (seen and roster.people):
+            return []
+        summary = Evidence(map(self._matcher.look, seen)).summary()
+        similarities = roster.similarities(summary.channels) | {RAYS: np.full(len(roster), np.nan)}
+        terms = calibration.terms(view_traits(summary), roster.traits)
+        scores = calibration.parts(similarities, terms).sum(axis=0)[: len(roster.people)]
+        others = [row for row, other in enumerate(roster.people) if other != person]
+        if not others:
+            return []
+        scores = against_cohort(scores[others])
+        if scores.max() < calibration.threshold(Options.false_alarm, 1, max(len(others), 50)):
+            return []
+        twin = roster.people[others[scores.argmax()]].name
+        return [f"looks very like {twin}, so either may go unnamed; if they are one person, forget one"]
+
+
+def _concluded(verdict: Verdict, offer: Offer | None, notes: list[str], name: str) -> Verdict:
+    if offer is None:
+        message = f"the face is not like the other pictures of {name}; if it is them, add it with one that is like both"
+        return Verdict(verdict.source, "refused", message, Reason.SOMEONE_ELSE)
+    count = len(offer.views)
+    added = "the scan" if offer.scan else "1 view" if count == 1 else f"{count} views"
+    message = "; ".join([f"added {added}", *notes])
+    return replace(verdict, message=message, view_ids=tuple(view.id for view, _ in offer.views))

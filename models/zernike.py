@@ -1,0 +1,74 @@
+"""Patch pseudo-Zernike moments: the second paper's features (Eq. 4 to 10)."""
+
+from functools import cache
+from math import factorial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from canthus.models.arrays import Floats
+
+PATCH, ORDER = 16, 5
+
+
+def radial_polynomial(n: int, m: int, radius: Floats) -> Floats:
+    """Eq. 6 and 7. The last factor of the denominator is (n + |m| + 1 - s)!."""
+    m, total = abs(m), np.zeros_like(radius)
+    for s in range(n - m + 1):
+        below = factorial(s) * factorial(n - m - s) * factorial(n + m + 1 - s)
+        total += (-1) ** s * factorial(2 * n + 1 - s) / below * radius ** (n - s)
+    return total
+
+
+def polynomial(n: int, m: int, x: Floats, y: Floats) -> NDArray[np.complex128]:
+    """Eq. 5, and zero outside the unit disc."""
+    radius = np.hypot(x, y)
+    value = radial_polynomial(n, m, radius) * np.exp(1j * m * np.arctan2(y, x))
+    return np.asarray(value * (radius <= 1), np.complex128)
+
+
+@cache
+def _basis(patch: int, order: int) -> NDArray[np.complex64]:
+    """(pixels, moments): Eq. 4 as a sum over a patch that spans the unit disc."""
+    y, x = (np.mgrid[:patch, :patch] + 0.5) * 2 / patch - 1
+    columns = [
+        (n + 1) / np.pi * polynomial(n, m, x, y).conj().ravel() * (2 / patch) ** 2
+        for n in range(order + 1)
+        for m in range(n + 1)
+    ]
+    return np.column_stack(columns).astype(np.complex64)
+
+
+def patches(picture: Floats, patch: int = PATCH) -> Floats:
+    """A square picture, grey or with channels, as (patches, channels, pixels) in row order."""
+    count = len(picture) // patch
+    tiles = picture.reshape(count, patch, count, patch, -1).transpose(0, 2, 4, 1, 3)
+    return tiles.reshape(count**2, -1, patch**2).astype(np.float32)
+
+
+def patch_moments(picture: Floats, patch: int = PATCH, order: int = ORDER) -> Floats:
+    """Eq. 8 and 9: (patches, magnitudes), for 0 <= m <= n <= order in each channel."""
+    tiles = patches(picture, patch)
+    return np.abs(tiles.reshape(-1, patch**2) @ _basis(patch, order)).reshape(len(tiles), -1)
+
+
+class MomentGallery:
+    """The (models, patches, magnitudes) moments of enrolled faces."""
+
+    def __init__(self, moments: Floats, balanced: bool = True) -> None:
+        """In the paper a patch's mean outweighs its other 20 moments together. `balanced` evens
+        them out halfway, by their spread over a gallery of enough faces."""
+        spread = moments.std(axis=0) if balanced and len(moments) >= 5 else np.ones(moments.shape[1:])
+        self._scale = (1 / np.sqrt(spread + 0.05 * np.median(spread) + 1e-9)).astype(np.float32)
+        self._moments = moments * self._scale
+
+    def distances(self, probe: Floats, weights: Floats) -> Floats:
+        """Eq. 10, to every model. The weights are (patches,), or (models, patches).
+
+        Dividing by their norm changes no ranking in the first case, and in the second keeps a
+        model from gaining by its own holes.
+        """
+        difference = self._moments - probe * self._scale
+        squares = np.einsum("mpk,mpk->mp", difference, difference)
+        norm = np.maximum(np.sum(weights**2, axis=-1), 1e-9)
+        return np.asarray(np.sqrt(np.sum(squares * weights**2, axis=-1) / norm))

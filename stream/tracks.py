@@ -1,0 +1,119 @@
+"""Follows faces from frame to frame. Time is an argument, in seconds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from canthus.models.arrays import Floats
+from canthus.models.pose import Face
+from canthus.models.regions import Region
+
+MOST_TRACKS = 64
+GLIMPSE_S, WALKING_S, STANDING_S = 0.7, 2.0, 5.0
+"""How long a track is kept without its face: if seen only once, if moving, and if at rest."""
+COASTING_S = 1.0
+"""How long an unseen face is assumed to keep its speed."""
+FASTEST = 25.0
+"""Pupil distances a second: a brisk walk across the picture."""
+STANDING_SPEED = 0.5
+LARGEST_GROWTH = 1.6
+CROSSING_PUPILS = 2.6
+
+
+@dataclass(eq=False)
+class Track:
+    face: Face
+    seen_s: float
+    started_s: float
+    id: str = field(default_factory=lambda: uuid4().hex)
+    velocity_px: Floats = field(default_factory=lambda: np.zeros(2))
+    sightings: int = 1
+    best_score: float = 0.0
+    missed: int = 0
+    """How many attempts to find it again have failed in a row."""
+    in_doubt: bool = False
+    """It was hidden or near another, and so may be someone else by now."""
+
+    @property
+    def speed(self) -> float:
+        """In pupil distances a second."""
+        return math.hypot(*self.velocity_px) / self.face.pupils_px
+
+    def shift_px(self, time_s: float) -> Floats:
+        return self.velocity_px * min(time_s - self.seen_s, COASTING_S)
+
+    def expected(self, time_s: float) -> Face:
+        return Face(self.face.points_px + self.shift_px(time_s))
+
+    def sweep(self, time_s: float, since_s: float, sides: float, below: float) -> Region:
+        """What the head passed over between two times, with margins in pupil distances."""
+        (x0, y0), (x1, y1) = (self.face.centre_px + self.shift_px(t) for t in (since_s, time_s))
+        size = self.face.pupils_px
+        return Region(min(x0, x1) - sides * size, min(y0, y1) - 2.9 * size, max(x0, x1) + sides * size, max(y0, y1) + below * size)
+
+    def cost(self, face: Face, time_s: float) -> float:
+        """How unlike this track's next step a face is. Above 1 it is someone else."""
+        elapsed_s, size = time_s - self.seen_s, max(self.face.pupils_px, face.pupils_px)
+        unsure = FASTEST if self.sightings == 1 else 2.5 + 0.4 * self.speed
+        gap = math.hypot(*(face.centre_px - self.face.centre_px - self.shift_px(time_s))) / size
+        growth = abs(math.log(face.pupils_px / self.face.pupils_px)) / math.log(LARGEST_GROWTH)
+        return math.hypot(gap / (1.8 + unsure * min(elapsed_s, COASTING_S)), growth / (1 + min(elapsed_s, 1) / 4))
+
+    def move(self, face: Face, time_s: float) -> None:
+        elapsed_s = time_s - self.seen_s
+        if elapsed_s > 0:
+            measured = (face.centre_px - self.face.centre_px) / elapsed_s
+            trust = 1.0 if self.sightings == 1 else elapsed_s / (elapsed_s + 0.15)
+            self.velocity_px = self.velocity_px + trust * (measured - self.velocity_px)
+        self.in_doubt |= self.missed > 1
+        self.face, self.seen_s, self.missed = face, time_s, 0
+        self.sightings, self.best_score = self.sightings + 1, max(self.best_score, face.score)
+
+    def is_over(self, time_s: float) -> bool:
+        patience_s = STANDING_S if self.speed < STANDING_SPEED else WALKING_S
+        return self.missed > 0 and time_s - self.seen_s > (GLIMPSE_S if self.sightings == 1 else patience_s)
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+
+    def update(self, faces: Sequence[Face], sought: Sequence[Track], time_s: float) -> list[Track]:
+        """Give each face to a track, or start one. Returns the tracks that got a face.
+
+        Those of `sought` that get none have missed once more.
+        """
+        seen, taken = [], set()
+        if faces and self.tracks:
+            costs = np.array([[track.cost(face, time_s) for face in faces] for track in self.tracks])
+            # Between two tracks that fit, the one that was seen last has the better claim.
+            claims = np.array([[0.15 * min(track.missed, 3)] for track in self.tracks])
+            for row, column in zip(*linear_sum_assignment(np.where(costs > 1, 10, costs + claims)), strict=True):
+                if costs[row, column] <= 1:
+                    self.tracks[row].move(faces[column], time_s)
+                    seen.append(self.tracks[row])
+                    taken.add(column)
+        for track in sought:
+            track.missed += track not in seen
+        for column, face in enumerate(faces):
+            if column not in taken and len(self.tracks) < MOST_TRACKS:
+                seen.append(self.start(face, time_s))
+        for track in seen:
+            track.in_doubt |= any(_crossing(track, other, time_s) for other in self.tracks if other is not track)
+        return seen
+
+    def start(self, face: Face, time_s: float) -> Track:
+        self.tracks.append(Track(face, time_s, time_s, best_score=face.score))
+        return self.tracks[-1]
+
+
+def _crossing(track: Track, other: Track, time_s: float) -> bool:
+    """Close, and not merely side by side."""
+    size = max(track.face.pupils_px, other.face.pupils_px)
+    gap = math.hypot(*(track.face.centre_px - other.face.centre_px - other.shift_px(time_s)))
+    passing = math.hypot(*(track.velocity_px - other.velocity_px)) > STANDING_SPEED * size
+    return passing and gap < CROSSING_PUPILS * size and time_s - other.seen_s < COASTING_S

@@ -1,0 +1,57 @@
+"""How long a subscriber takes to catch up on a long journal, through the library and the command."""
+
+import argparse
+import subprocess
+import time
+from itertools import islice
+
+import live_rig as rig
+import psutil
+from service_support import CANTHUS, Running
+from store_support import add_person, visit
+
+from canthus.stream import subscribe
+from canthus.stream.journal import Journal
+from canthus.stream.pipeline import peak_mb
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--events", type=int, default=1_000_000)
+count = parser.parse_args().events
+
+
+def through_the_library(gallery):
+    with subscribe(gallery=gallery, since=0) as events:
+        for seq, event in enumerate(islice(events, count), start=1):
+            assert event.seq == seq
+        return peak_mb(psutil.Process())
+
+
+def through_the_command(gallery):
+    command = [*CANTHUS, "subscribe", "--since", "0", "--gallery", gallery]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as subscriber:
+        assert sum(1 for _ in islice(subscriber.stdout, count)) == count
+        memory_mb = peak_mb(psutil.Process(subscriber.pid))
+        subscriber.kill()
+    return memory_mb
+
+
+with rig.workspace() as folder, Journal(folder / "gallery") as journal:
+    people = [add_person(journal.store, f"Person {n}", n) for n in range(50)]
+    kinds = [visit(p, f"cam{n % 8}", type="departed") for n, p in enumerate(people + [None] * 50)]
+    for start in range(0, count, 10_000):
+        journal.append(kinds[n % len(kinds)] for n in range(start, min(start + 10_000, count)))
+    journal.store.remove_views(list(journal.store.view_owners()))  # they are noise, not faces
+    options = ("--listen", f"ipc://{folder}/bus", "--gallery", folder / "gallery")
+    with Running("classifier", *options) as run:
+        next(subscribe(gallery=folder / "gallery", since=0))
+        time.sleep(5)
+        for way in (through_the_library, through_the_command):
+            began_s = time.monotonic()
+            memory_mb = way(folder / "gallery")
+            rig.report(
+                way=way.__name__,
+                events=count,
+                seconds=round(time.monotonic() - began_s, 1),
+                subscriber_process_mb=memory_mb,
+                service_mb=peak_mb(psutil.Process(run.process.pid)),
+            )
