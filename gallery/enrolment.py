@@ -38,7 +38,9 @@ class Enroller:
     def __init__(self, store: Store, matcher: Matcher) -> None:
         self._store, self._matcher = store, matcher
         self._roster = Roster(store, matcher)
-        self._calibration = load_calibration(store, matcher, EvidenceName.ALL) or Calibration.from_arrays(matcher.fitted("calibration_rgd"))
+        self._calibration = load_calibration(
+            store, matcher, EvidenceName.ALL
+        ) or Calibration.from_arrays(matcher.fitted("calibration_rgd"))
 
     def enrol(self, name: str, sources: Iterable[Source]) -> list[Verdict]:
         """A verdict for each source, in order. Those that are not refused go in together."""
@@ -46,7 +48,8 @@ class Enroller:
         person = store.person(name)
         views, scans = (store.views(person.id), store.scans(person.id)) if person else ([], [])
         known = {scan.digest: () for scan in scans} | {
-            view.digest: tuple(other.id for other in views if other.digest == view.digest) for view in views
+            view.digest: tuple(other.id for other in views if other.digest == view.digest)
+            for view in views
         }
         verdicts: list[Verdict] = []
         offers: dict[int, Offer] = {}
@@ -54,10 +57,14 @@ class Enroller:
             try:
                 offer = read_offer(source, maker)
             except InputError as error:
-                verdicts.append(Verdict(label(source), "refused", f"{error.cause}; {error.fix}", error.reason))
+                verdicts.append(
+                    Verdict(label(source), "refused", f"{error.cause}; {error.fix}", error.reason)
+                )
                 continue
             if offer.digest in known:
-                verdicts.append(Verdict(label(source), "repeat", "already enrolled", None, known[offer.digest]))
+                verdicts.append(
+                    Verdict(label(source), "repeat", "already enrolled", None, known[offer.digest])
+                )
             elif sum(map(len, known.values())) >= MOST_VIEWS:
                 message = f"{name} has {MOST_VIEWS} views already; more would add nothing"
                 verdicts.append(Verdict(label(source), "refused", message))
@@ -72,7 +79,9 @@ class Enroller:
         kept = self._of_one_person(seen, offers)
         seen += [observation for offer in kept.values() for _, observation in offer.views]
         new_scans = [offer.scan for offer in kept.values() if offer.scan]
-        notes = [] if seen else ["cameras need a photo too, since the scan has no picture of the face"]
+        notes = (
+            [] if seen else ["cameras need a photo too, since the scan has no picture of the face"]
+        )
         if kept:
             notes += self._lookalike_notes(seen, person)
             new_views = [view for offer in kept.values() for view, _ in offer.views]
@@ -81,32 +90,53 @@ class Enroller:
             verdicts[index] = _concluded(verdicts[index], kept.get(index), notes, name)
         return verdicts
 
-    def _of_one_person(self, stored: Sequence[Observation], offers: dict[int, Offer]) -> dict[int, Offer]:
+    def _of_one_person(
+        self, stored: Sequence[Observation], offers: dict[int, Offer]
+    ) -> dict[int, Offer]:
         """The offers without anyone else's views.
 
         The group grows from the stored views, or from the view most like the others, by always
         taking in the likest. So a side view joins through a half-turned one.
         """
-        waiting = {view.id: self._matcher.look(seen) for offer in offers.values() for view, seen in offer.views}
+        waiting = {
+            view.id: self._matcher.look(seen)
+            for offer in offers.values()
+            for view, seen in offer.views
+        }
         group, accepted = [self._matcher.look(seen) for seen in stored], set()
 
         def score(look: Look, others: Iterable[Look]) -> float:
-            return likeness(self._calibration, Evidence([look]).summary(), Evidence(others).summary())[0]
+            return likeness(
+                self._calibration, Evidence([look]).summary(), Evidence(others).summary()
+            )[0]
 
         if waiting and not group:
             sample = list(waiting.values())[:20]
-            allies = {id: sum(score(look, [other]) >= SAME_PERSON_SCORE for other in sample) for id, look in waiting.items()}
+            allies = {
+                id: sum(score(look, [other]) >= SAME_PERSON_SCORE for other in sample)
+                for id, look in waiting.items()
+            }
             accepted.add(first := max(allies, key=allies.__getitem__))
             group.append(waiting.pop(first))
         while waiting:
             so_far = Evidence(group).summary()
-            scores = {id: likeness(self._calibration, Evidence([look]).summary(), so_far)[0] for id, look in waiting.items()}
+            scores = {
+                id: likeness(self._calibration, Evidence([look]).summary(), so_far)[0]
+                for id, look in waiting.items()
+            }
             if scores[best := max(scores, key=scores.__getitem__)] < SAME_PERSON_SCORE:
                 break
             accepted.add(best)
             group.append(waiting.pop(best))
-        kept = {index: replace(offer, views=[pair for pair in offer.views if pair[0].id in accepted]) for index, offer in offers.items()}
-        return {index: offer for index, offer in kept.items() if 2 * len(offer.views) >= len(offers[index].views)}
+        kept = {
+            index: replace(offer, views=[pair for pair in offer.views if pair[0].id in accepted])
+            for index, offer in offers.items()
+        }
+        return {
+            index: offer
+            for index, offer in kept.items()
+            if 2 * len(offer.views) >= len(offers[index].views)
+        }
 
     def _lookalike_notes(self, seen: Sequence[Observation], person: Person | None) -> list[str]:
         roster, calibration = self._roster, self._calibration
@@ -124,7 +154,9 @@ class Enroller:
         if scores.max() < calibration.threshold(Options.false_alarm, 1, max(len(others), 50)):
             return []
         twin = roster.people[others[scores.argmax()]].name
-        return [f"looks very like {twin}, so either may go unnamed; if they are one person, forget one"]
+        return [
+            f"looks very like {twin}, so either may go unnamed; if they are one person, forget one"
+        ]
 
 
 def _concluded(verdict: Verdict, offer: Offer | None, notes: list[str], name: str) -> Verdict:

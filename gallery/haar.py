@@ -63,7 +63,11 @@ class HaarFinder:
         matrix = similarity(scale, -scale * complex(region.left, region.top))
         grey = warp(frame, matrix, width, height)
         faces: list[Face] = []
-        for cascade, layout, side in ((self._frontal, FRONTAL, 1), (self._profile, PROFILE, 1), (self._profile, PROFILE, -1)):
+        for cascade, layout, side in (
+            (self._frontal, FRONTAL, 1),
+            (self._profile, PROFILE, 1),
+            (self._profile, PROFILE, -1),
+        ):
             across, down, pupils, yaw = layout
             windows = cascade.detectMultiScale(grey if side > 0 else cv2.flip(grey, 1), 1.2, 1)
             for x, y, size, _ in sorted(map(tuple, windows))[:MOST_WINDOWS]:

@@ -159,7 +159,9 @@ class Matcher:
     def look(self, seen: Observation) -> Look:
         terms = view_terms(seen.face, seen.detail_px)
         channels = {
-            name: unit(raw) if name == NETWORK and self.own_embedder else self._whitenings[name](raw, terms)
+            name: unit(raw)
+            if name == NETWORK and self.own_embedder
+            else self._whitenings[name](raw, terms)
             for name, raw in seen.raw.items()
         }
         return Look(channels, seen.detail_px, seen.face.yaw_deg, seen.face.turn_deg)

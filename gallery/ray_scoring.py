@@ -33,7 +33,10 @@ class RayScorer:
         self._node = lru_cache(SMALL_GALLERY**2)(self._pairwise)
         self._embedding = roster.maker.embedding
         self._points: Floats | None = None
-        if (options.embedding, options.svm) != (EmbeddingName.PCA, SvmName.ONE_VS_ALL) and roster.people:
+        if (options.embedding, options.svm) != (
+            EmbeddingName.PCA,
+            SvmName.ONE_VS_ALL,
+        ) and roster.people:
             fitted = self._fitted_on_gallery()
             self._embedding, self._points = Embedding(options.embedding, fitted), fitted["points"]
 
@@ -54,7 +57,10 @@ class RayScorer:
         if self._options.svm == SvmName.ONE_VS_ALL:
             return scores
         # The tree always has a winner, so whether it is anyone at all is left to the winner's SVM.
-        winner = tournament(sorted(people), lambda a, b: bool(self._node(a, b)(np.hstack([points[a], points[b]]))[0] > 0))
+        winner = tournament(
+            sorted(people),
+            lambda a, b: bool(self._node(a, b)(np.hstack([points[a], points[b]]))[0] > 0),
+        )
         return dict.fromkeys(people, -1.0) | {winner: scores[winner]}
 
     def _read(self, person_id: str) -> tuple[RayModel, Svm] | None:
@@ -74,7 +80,9 @@ class RayScorer:
         """A node reads a face's error vectors against both of its models."""
         assert self._points is not None
         a, b = self._roster.rows[first], self._roster.rows[second]
-        return fit_svm(*(np.hstack([self._points[a, face], self._points[b, face]]) for face in (a, b)))
+        return fit_svm(
+            *(np.hstack([self._points[a, face], self._points[b, face]]) for face in (a, b))
+        )
 
     def _fitted_on_gallery(self) -> Arrays:
         """The embedding, and `points`: (models, people and then strangers, variants, dimensions)."""
@@ -100,7 +108,10 @@ class RayScorer:
         rng, anchors = np.random.default_rng(0), []
         each = min(_VARIANTS, _ANCHORS // (2 * len(models)))
         for row, model in enumerate(models):
-            chosen = [*range(row * _VARIANTS, row * _VARIANTS + each), *rng.choice(len(faces), 2 * each, replace=False)]
+            chosen = [
+                *range(row * _VARIANTS, row * _VARIANTS + each),
+                *rng.choice(len(faces), 2 * each, replace=False),
+            ]
             anchors.append(ray_training.error_vectors([faces[index] for index in chosen], model))
         embedding = fit_embedding(name, np.vstack(anchors))
         points = np.array([embedding(ray_training.error_vectors(faces, model)) for model in models])

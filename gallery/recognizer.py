@@ -91,7 +91,10 @@ def likeness(calibration: Calibration, probe: Summary, template: Summary) -> tup
 def is_someone_else(calibration: Calibration, look: Look, before: Summary) -> bool:
     """Whether a look is too unlike the earlier ones to be the same person, poor as either is."""
     now = Evidence([look]).summary()
-    (score, expected), (_, reverse) = likeness(calibration, now, before), likeness(calibration, before, now)
+    (score, expected), (_, reverse) = (
+        likeness(calibration, now, before),
+        likeness(calibration, before, now),
+    )
     floor = min(expected, reverse) - SWAP_DEVIATIONS * float(calibration.own_spread)
     return calibration.kinds != (RAYS,) and score < min(floor, SWAP_SCORE)
 
@@ -129,7 +132,8 @@ class Recognizer:
         """Vectors from another process. ValueError unless they are what this matcher makes."""
         expected = self.matcher.channel_sizes
         if channels.keys() != expected.keys() or any(
-            len(vector) != (expected[name] or self.roster.size(name) or len(vector)) or not 0.01 < vector @ vector < 100
+            len(vector) != (expected[name] or self.roster.size(name) or len(vector))
+            or not 0.01 < vector @ vector < 100
             for name, vector in channels.items()
         ):
             raise ValueError("the vectors are not of this matcher")
@@ -166,10 +170,16 @@ class Recognizer:
         runner_up = float(np.delete(scores, order[0]).max(initial=-np.inf))
         if runner_up > max(best, threshold):  # a stored look-alike: a stranger, however like them
             best = -np.inf
-        standing = Standing(best, runner_up, threshold, ceiling, own_mean, float(calibration.own_spread))
+        standing = Standing(
+            best, runner_up, threshold, ceiling, own_mean, float(calibration.own_spread)
+        )
         candidates = []
         for row in order.tolist():
-            evidence = {"score": scores[row], "threshold": threshold, "gallery": scores[row] - totals[row]}
+            evidence = {
+                "score": scores[row],
+                "threshold": threshold,
+                "gallery": scores[row] - totals[row],
+            }
             evidence |= dict(zip(calibration.kinds, parts[:, row], strict=True))
             confidence = 1 - calibration.false_alarm(float(scores[row]), looks, people)
             rounded = {name: round(float(value), 2) for name, value in evidence.items()}

@@ -51,7 +51,8 @@ class Roster:
         old = [held[person.id, person.revision] for person in kept]
         self._table = {
             name: np.concatenate(
-                ([self._table[name][old]] if old else []) + ([[row[name] for row in rows]] if rows else [])
+                ([self._table[name][old]] if old else [])
+                + ([[row[name] for row in rows]] if rows else [])
             )
             for name in (rows[0] if rows else self._table if old else ())
         }
@@ -73,7 +74,9 @@ class Roster:
         found = dict(self.store.templates(self._key, [person.id for person in people]))
         missing = [person for person in people if person.id not in found]
         if len(missing) > 1:
-            _log.info("preparing %d people for the %s matcher", len(missing), self.maker.matcher.name)
+            _log.info(
+                "preparing %d people for the %s matcher", len(missing), self.maker.matcher.name
+            )
         for person in missing:
             seen = [self.maker.observe(view) for view in self.store.views(person.id)]
             templates = self.maker.templates(seen, self.store.scans(person.id))

@@ -42,7 +42,10 @@ def pack_channels(summary: Summary) -> Arrays:
     arrays: Arrays = {"traits": template_traits(summary)}
     for name, vector in summary.channels.items():
         scale = max(float(np.abs(vector).max()), 1e-9) / 127
-        arrays |= {name: np.rint(vector / scale).astype(np.int8), f"{name}_scale": np.array(scale, "f4")}
+        arrays |= {
+            name: np.rint(vector / scale).astype(np.int8),
+            f"{name}_scale": np.array(scale, "f4"),
+        }
     return arrays
 
 
@@ -87,7 +90,12 @@ class TemplateMaker:
     def svm(self, seen: Sequence[Observation], model: RayModel) -> Svm:
         """One against all, where all are synthetic: nobody's data is in anyone else's SVM."""
         own = ray_training.variants(frontal_pictures(seen))
-        return fit_svm(*(self.embedding(ray_training.error_vectors(faces, model)) for faces in (own, self.strangers)))
+        return fit_svm(
+            *(
+                self.embedding(ray_training.error_vectors(faces, model))
+                for faces in (own, self.strangers)
+            )
+        )
 
     @cached_property
     def embedding(self) -> Embedding:

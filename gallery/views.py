@@ -68,18 +68,32 @@ def _digest(array: np.ndarray) -> str:
 def _main_face(name: str, frame: Frame, matcher: Matcher) -> Face:
     faces = matcher.faces(frame, main_only=True)
     if not faces:
-        raise InputError(name, "no face was found", "use a clear picture of the face from the front", Reason.NO_FACE)
+        raise InputError(
+            name,
+            "no face was found",
+            "use a clear picture of the face from the front",
+            Reason.NO_FACE,
+        )
     if (count := sum(face.pupils_px > BYSTANDER_SIZE * faces[0].pupils_px for face in faces)) > 1:
-        raise InputError(name, f"there are {count} faces", "crop it to one person", Reason.SEVERAL_FACES)
+        raise InputError(
+            name, f"there are {count} faces", "crop it to one person", Reason.SEVERAL_FACES
+        )
     if faces[0].pupils_px < SMALLEST_PUPILS_PX:
         cause = f"the face is too small, with {faces[0].pupils_px:.0f} px between the pupils"
-        raise InputError(name, cause, f"use one with {SMALLEST_PUPILS_PX:.0f} or more", Reason.TOO_SMALL)
+        raise InputError(
+            name, cause, f"use one with {SMALLEST_PUPILS_PX:.0f} or more", Reason.TOO_SMALL
+        )
     return faces[0]
 
 
 def _checked(name: str, seen: Observation) -> Observation:
     if seen.face.turn_deg > MOST_TURN_DEG:
-        raise InputError(name, "the face is turned away", "use a picture that shows both eyes", Reason.TURNED_AWAY)
+        raise InputError(
+            name,
+            "the face is turned away",
+            "use a picture that shows both eyes",
+            Reason.TURNED_AWAY,
+        )
     if seen.detail_px < LEAST_DETAIL_PX:
         raise InputError(name, "the face is blurred", "use a sharper picture", Reason.BLURRED)
     return seen

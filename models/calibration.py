@@ -52,7 +52,9 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
 
     traits = np.hstack([trials.view_traits, trials.template_traits])
     nothing = np.empty(0)
-    draft = Calibration(kinds, weights, centres, np.quantile(traits, [0.005, 0.995], axis=0), *[nothing] * 5)
+    draft = Calibration(
+        kinds, weights, centres, np.quantile(traits, [0.005, 0.995], axis=0), *[nothing] * 5
+    )
     terms = draft.terms(trials.view_traits, trials.template_traits)
     raw = (similarities - centres) @ weights
     mean = _fit_linear(terms[~own], raw[~own])

@@ -90,7 +90,9 @@ def appearance(frontal: Image, yaw_deg: float) -> Floats:
     """(APPEARANCE_SIZE,) Gabor magnitudes, then gradient histograms."""
     grey = cv2.resize(frontal, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
     left = 1 / (1 + math.exp(-yaw_deg / HALF_SWITCH_DEG))
-    halves = [np.concatenate([gabor_magnitudes(h), gradient_histograms(h)]) for h in (grey, grey[:, ::-1])]
+    halves = [
+        np.concatenate([gabor_magnitudes(h), gradient_histograms(h)]) for h in (grey, grey[:, ::-1])
+    ]
     return np.asarray(left * halves[0] + (1 - left) * halves[1], np.float32)
 
 

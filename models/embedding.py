@@ -87,15 +87,22 @@ def _fit_isomap(points: Floats, dimensions: int) -> Arrays:
 def _place_isomap(a: Arrays, points: Floats) -> Floats:
     """Reach the graph through the nearest anchors, then triangulate as in classical scaling."""
     nearest, gaps = _nearest(a["anchors"], points)
-    paths = np.array([(a["paths"][at] + gap[:, None]).min(axis=0) for at, gap in zip(nearest, gaps, strict=True)])
-    return np.asarray((a["mean_squares"] - paths**2) @ (a["places"] / (a["places"] ** 2).sum(0)) / 2)
+    paths = np.array(
+        [(a["paths"][at] + gap[:, None]).min(axis=0) for at, gap in zip(nearest, gaps, strict=True)]
+    )
+    return np.asarray(
+        (a["mean_squares"] - paths**2) @ (a["places"] / (a["places"] ** 2).sum(0)) / 2
+    )
 
 
 def _fit_lle(points: Floats, dimensions: int) -> Arrays:
     from sklearn.manifold import locally_linear_embedding
 
     places, _ = locally_linear_embedding(
-        points, n_neighbors=min(NEIGHBOURS, len(points) - 1), n_components=dimensions, eigen_solver="dense"
+        points,
+        n_neighbors=min(NEIGHBOURS, len(points) - 1),
+        n_components=dimensions,
+        eigen_solver="dense",
     )
     return {"places": places}
 
@@ -129,7 +136,9 @@ def _place_laplacian(a: Arrays, points: Floats) -> Floats:
 
 
 def _blend(places: Floats, nearest: Ints, weights: Floats) -> Floats:
-    return np.asarray(np.einsum("nk,nkd->nd", weights, places[nearest]) / weights.sum(1, keepdims=True))
+    return np.asarray(
+        np.einsum("nk,nkd->nd", weights, places[nearest]) / weights.sum(1, keepdims=True)
+    )
 
 
 def _neighbour_graph(points: Floats) -> Floats:

@@ -42,7 +42,9 @@ def from_eye_pictures(points: Floats) -> Floats:
 
 def hough_iris(eye: Image, near: Floats) -> Floats:
     """The centre of the iris, or `near` if no circle of its size is there."""
-    circles = cv2.HoughCircles(eye, cv2.HOUGH_GRADIENT, 1, 8, param1=60, param2=7, minRadius=4, maxRadius=7)
+    circles = cv2.HoughCircles(
+        eye, cv2.HOUGH_GRADIENT, 1, 8, param1=60, param2=7, minRadius=4, maxRadius=7
+    )
     if circles is None:
         return near
     centres = np.asarray(circles[0, :, :2], np.float64)
@@ -53,7 +55,9 @@ def hough_iris(eye: Image, near: Floats) -> Floats:
 def harris_corner(eye: Image, near: Floats) -> Floats:
     """The strongest corner within SEARCH_MM of a point."""
     left, top = np.maximum(np.rint(near).astype(int) - SEARCH_MM, 0)
-    window = cv2.cornerHarris(eye, 3, 3, 0.04)[top:, left:][: 2 * SEARCH_MM + 1, : 2 * SEARCH_MM + 1]
+    window = cv2.cornerHarris(eye, 3, 3, 0.04)[top:, left:][
+        : 2 * SEARCH_MM + 1, : 2 * SEARCH_MM + 1
+    ]
     return np.array(cv2.minMaxLoc(window)[3], np.float64) + (left, top)
 
 

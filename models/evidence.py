@@ -88,7 +88,11 @@ class Evidence:
         weight = look.weight
         strength = np.mean([np.sqrt(vector @ vector) for vector in look.channels.values()])
         traits = min(HALF_DETAIL_PX / look.detail_px, 2.0), (look.turn_deg / 90) ** 2, strength
-        part.looks, part.weight, part.best = part.looks + 1, part.weight + weight, max(part.best, weight)
+        part.looks, part.weight, part.best = (
+            part.looks + 1,
+            part.weight + weight,
+            max(part.best, weight),
+        )
         part.traits = part.traits + weight * np.array(traits)
         for name, vector in look.channels.items():
             part.channels[name] = part.channels.get(name, 0) + np.float32(weight) * vector

@@ -52,14 +52,18 @@ def pooled_patches(planes: Floats, centres: Floats, cells: int, cell_px: float) 
         for down in range(cells):
             part[:] = 0
             middle = y + (down - (cells - 1) / 2) * cell_px
-            for v in range(int(max(middle - cell_px + 1, 0.0)), int(min(middle + cell_px + 1, height))):
+            for v in range(
+                int(max(middle - cell_px + 1, 0.0)), int(min(middle + cell_px + 1, height))
+            ):
                 weight = np.float32(max(0.0, 1 - abs(v - middle) / cell_px))
                 source = flat[v, left * depth : right * depth]
                 for i in range(len(part)):
                     part[i] += weight * source[i]
             for across in range(cells):
                 middle = x + (across - (cells - 1) / 2) * cell_px
-                for u in range(int(max(middle - cell_px + 1, left)), int(min(middle + cell_px + 1, right))):
+                for u in range(
+                    int(max(middle - cell_px + 1, left)), int(min(middle + cell_px + 1, right))
+                ):
                     weight = np.float32(max(0.0, 1 - abs(u - middle) / cell_px))
                     for d in range(depth):
                         patches[index, down, across, d] += weight * row[u * depth + d]

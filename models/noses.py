@@ -8,7 +8,13 @@ from scipy.spatial import KDTree
 from canthus.models.arrays import Floats, Ints
 from canthus.models.compiled import compiled
 from canthus.models.meshes import Similarity
-from canthus.models.morphable import CORE_MM, FIELD_CORNER_MM, FIELD_STEP_MM, IDENTITY_MODES, FaceModel
+from canthus.models.morphable import (
+    CORE_MM,
+    FIELD_CORNER_MM,
+    FIELD_STEP_MM,
+    IDENTITY_MODES,
+    FaceModel,
+)
 
 SEARCH_MM = 6.0
 """The spacing of the points that `guess_faces` expects."""

@@ -18,23 +18,32 @@ _X, _Y = int(NOSE_PX[0]), int(NOSE_PX[1])
 _DISC = np.s_[_Y - 45 : _Y + 45, _X - 40 : _X + 41]
 
 
-def ray_face(frontal: Image, endocanthions_px: Floats, parallax: tuple[float, float] = (0, 0)) -> RayFace:
+def ray_face(
+    frontal: Image, endocanthions_px: Floats, parallax: tuple[float, float] = (0, 0)
+) -> RayFace:
     """From a frontal picture and points in it."""
     mean, spread = (float(value[0, 0]) for value in cv2.meanStdDev(frontal[_DISC]))
     gain = CONTRAST / (spread + 1)
     levelled = cv2.addWeighted(frontal, gain, frontal, 0, 128 - gain * mean, dtype=cv2.CV_8U)
     grey = cv2.resize(levelled, None, fx=ZOOM, fy=ZOOM)
-    return RayFace(grey, (endocanthions_px + 0.5) * ZOOM - 0.5, (parallax[0] * ZOOM, parallax[1] * ZOOM))
+    return RayFace(
+        grey, (endocanthions_px + 0.5) * ZOOM - 0.5, (parallax[0] * ZOOM, parallax[1] * ZOOM)
+    )
 
 
 def variant(frontal: Image, endocanthions_px: Floats, rng: np.random.Generator) -> RayFace:
     """The face a little turned, under other light and blur, and with its corners less exact."""
     turn = cmath.rect(np.exp(rng.normal(0, 0.015)), rng.normal(0, 0.015))
     matrix = similarity(turn, complex(*NOSE_PX) * (1 - turn) + complex(*rng.normal(0, 0.7, 2)))
-    image = cv2.warpAffine(frontal.astype(np.float32), matrix, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+    image = cv2.warpAffine(
+        frontal.astype(np.float32), matrix, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE
+    )
     image *= np.exp(rng.normal(0, 0.25) * np.linspace(-1, 1, WIDTH, dtype=np.float32))
     image += rng.standard_normal(image.shape, np.float32) * rng.uniform(0, 6)
-    return ray_face(cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 3)), endocanthions_px + rng.normal(0, 0.5, (2, 2)))
+    return ray_face(
+        cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 3)),
+        endocanthions_px + rng.normal(0, 0.5, (2, 2)),
+    )
 
 
 def variants(pictures: list[tuple[Image, Floats]], count: int = VARIANTS) -> list[RayFace]:

@@ -41,10 +41,14 @@ def fit_svm(positives: Floats, negatives: Floats, penalty: float = 1.0) -> Svm:
     return Svm(*(np.array(part, np.float32) for part in parts))
 
 
-def tournament(entrants: Sequence[Entrant], first_wins: Callable[[Entrant, Entrant], bool]) -> Entrant:
+def tournament(
+    entrants: Sequence[Entrant], first_wins: Callable[[Entrant, Entrant], bool]
+) -> Entrant:
     """The pairwise tree: q - 1 binary decisions leave one of q classes."""
     left = list(entrants)
     while len(left) > 1:
-        winners = [a if first_wins(a, b) else b for a, b in zip(left[::2], left[1::2], strict=False)]
+        winners = [
+            a if first_wins(a, b) else b for a, b in zip(left[::2], left[1::2], strict=False)
+        ]
         left = winners + left[2 * len(winners) :]
     return left[0]

@@ -27,7 +27,9 @@ def turned_view(surface: Surface, yaw_deg: float) -> tuple[Still, Face]:
     rotation = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
     turned = (vertices.reshape(-1, 3) - _AXIS_MM) @ rotation
     raster = rasterise(np.column_stack([to_grid(turned), turned[:, 2]]), triangles, GRID, GRID)
-    source = raster.interpolate(np.column_stack([columns.ravel(), rows.ravel()]).astype("f4"), triangles)
+    source = raster.interpolate(
+        np.column_stack([columns.ravel(), rows.ravel()]).astype("f4"), triangles
+    )
     across, down = np.moveaxis(np.nan_to_num(source, nan=-2), 2, 0)
     image = cv2.remap(surface.texture, across, down, cv2.INTER_LINEAR, borderValue=(BACKDROP,) * 3)
     return Still.from_rgb(image), Face(to_grid((POINTS_MM - _AXIS_MM) @ rotation))

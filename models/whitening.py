@@ -47,7 +47,9 @@ class Whitening:
         return np.asarray(unit(shrunk) * strength, np.float32)
 
 
-def fit_whitening(raw: Floats, terms: Floats, people: Ints, directions: int, floor: float) -> Whitening:
+def fit_whitening(
+    raw: Floats, terms: Floats, people: Ints, directions: int, floor: float
+) -> Whitening:
     """From (looks, size) raw vectors. Variation below `floor` times the mean is left alone."""
     from sklearn.utils.extmath import randomized_svd
 

@@ -58,7 +58,9 @@ class MomentGallery:
     def __init__(self, moments: Floats, balanced: bool = True) -> None:
         """In the paper a patch's mean outweighs its other 20 moments together. `balanced` evens
         them out halfway, by their spread over a gallery of enough faces."""
-        spread = moments.std(axis=0) if balanced and len(moments) >= 5 else np.ones(moments.shape[1:])
+        spread = (
+            moments.std(axis=0) if balanced and len(moments) >= 5 else np.ones(moments.shape[1:])
+        )
         self._scale = (1 / np.sqrt(spread + 0.05 * np.median(spread) + 1e-9)).astype(np.float32)
         self._moments = moments * self._scale
 

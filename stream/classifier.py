@@ -69,7 +69,9 @@ class Visit:
 class Classifier:
     """Serves any number of cameras. Requests with unusable vectors raise ValueError."""
 
-    def __init__(self, recognizer: Recognizer, observer: Callable[[Visit], None] | None = None) -> None:
+    def __init__(
+        self, recognizer: Recognizer, observer: Callable[[Visit], None] | None = None
+    ) -> None:
         """`observer` is shown a visit each time that it has been compared with the gallery."""
         self._recognizer, self._observer = recognizer, observer
         self._visits: dict[str, dict[str, Visit]] = defaultdict(dict)
@@ -112,7 +114,9 @@ class Classifier:
             for track, visit in visits.items():
                 visit.comparison = None
                 if visit.person_id and visit.person_id not in roster.rows:
-                    visits[track] = Visit(visit.camera, track, visit.started_s, visit.moment, said_unknown=True)
+                    visits[track] = Visit(
+                        visit.camera, track, visit.started_s, visit.moment, said_unknown=True
+                    )
 
     def _shortlist(self, camera: str, request: AskShortlist) -> Reply:
         recognizer = self._recognizer
@@ -132,15 +136,24 @@ class Classifier:
 
     def _look(self, camera: str, request: TellLook) -> tuple[Advice, list[Event]]:
         recognizer, visits, events = self._recognizer, self._visits[camera], []
-        look = Look(recognizer.checked(request.channels), request.detail_px, request.yaw_deg, request.turn_deg)
+        look = Look(
+            recognizer.checked(request.channels),
+            request.detail_px,
+            request.yaw_deg,
+            request.turn_deg,
+        )
         ray_scores = recognizer.rays.scores(request.errors)
         visit = visits.get(request.track)
         if visit is None:
             if len(visits) >= MOST_VISITS:
                 oldest = visits.pop(next(iter(visits)))
                 events += self._close(oldest, oldest.moment, None)
-            visit = visits[request.track] = Visit(camera, request.track, request.started_s, request.moment)
-        elif len(visit.evidence) and is_someone_else(recognizer.calibration, look, visit.evidence.summary()):
+            visit = visits[request.track] = Visit(
+                camera, request.track, request.started_s, request.moment
+            )
+        elif len(visit.evidence) and is_someone_else(
+            recognizer.calibration, look, visit.evidence.summary()
+        ):
             return Advice(standing="someone_else"), []
         visit.add(look, ray_scores)
         visit.moment = request.moment
@@ -148,7 +161,12 @@ class Classifier:
             events += self._decide(visit, request.is_real)
         if person := self._person(visit):
             return Advice(standing="named", name=person.name), events
-        if visit.comparison and visit.comparison.standing.outcome(EARLY_DEVIATIONS) in (Outcome.CLOSE, Outcome.NAMED, Outcome.AMBIGUOUS) and not (visit.said_unknown and len(visit.evidence) > 6):
+        if (
+            visit.comparison
+            and visit.comparison.standing.outcome(EARLY_DEVIATIONS)
+            in (Outcome.CLOSE, Outcome.NAMED, Outcome.AMBIGUOUS)
+            and not (visit.said_unknown and len(visit.evidence) > 6)
+        ):
             return Advice(standing="close"), events
         return Advice(standing="unknown" if visit.said_unknown else "open"), events
 
@@ -159,15 +177,23 @@ class Classifier:
             self._observer(visit)
         standing = visit.comparison.standing
         outcome = standing.outcome(EARLY_DEVIATIONS)
-        if outcome == Outcome.NAMED and (summary.looks > 1 or standing.best >= standing.threshold + FIRST_LOOK_MARGIN):
+        if outcome == Outcome.NAMED and (
+            summary.looks > 1 or standing.best >= standing.threshold + FIRST_LOOK_MARGIN
+        ):
             best = visit.comparison.candidates[0]
             visit.person_id, visit.confidence = best.person.id, best.score
             self._named[visit.track] = (best.person.id, summary)
             if len(self._named) > CORRECTABLE_VISITS:
                 self._named.popitem(last=False)
-            return [self._event(EventType.IDENTIFIED, visit, visit.moment, evidence=_evidence(visit))]
-        long_enough = summary.looks >= EARLY_LOOKS and visit.moment.media_time - visit.started_s >= EARLY_S
-        return self._unknown(visit) if outcome == Outcome.STRANGER and long_enough and is_real else []
+            return [
+                self._event(EventType.IDENTIFIED, visit, visit.moment, evidence=_evidence(visit))
+            ]
+        long_enough = (
+            summary.looks >= EARLY_LOOKS and visit.moment.media_time - visit.started_s >= EARLY_S
+        )
+        return (
+            self._unknown(visit) if outcome == Outcome.STRANGER and long_enough and is_real else []
+        )
 
     def _unknown(self, visit: Visit) -> list[Event]:
         if visit.said_unknown:
@@ -187,20 +213,34 @@ class Classifier:
         if visit.best_look and not (visit.person_id or visit.said_unknown):
             visit.comparison = self._recognizer.compare(visit.evidence.summary(), visit.ray_scores)
             outcome, look = visit.comparison.standing.outcome(FINAL_DEVIATIONS), visit.best_look
-            reason = weakness(moment.box[2] / BOX_PUPILS[0], look.detail_px, look.turn_deg) or Reason.WEAK_EVIDENCE
+            reason = (
+                weakness(moment.box[2] / BOX_PUPILS[0], look.detail_px, look.turn_deg)
+                or Reason.WEAK_EVIDENCE
+            )
             if outcome == Outcome.AMBIGUOUS:
                 reason = Reason.AMBIGUOUS
             elif outcome == Outcome.STRANGER and len(visit.evidence) > 1:
                 events += self._unknown(visit)
         decided = visit.person_id or visit.said_unknown
         duration = round(max(0.0, moment.media_time - visit.started_s), 3)
-        return [*events, self._event(EventType.DEPARTED, visit, moment, duration=duration, reason=None if decided else reason)]
+        return [
+            *events,
+            self._event(
+                EventType.DEPARTED,
+                visit,
+                moment,
+                duration=duration,
+                reason=None if decided else reason,
+            ),
+        ]
 
     def _person(self, visit: Visit) -> EventPerson | None:
         roster = self._recognizer.roster
         if visit.person_id is None:
             return None
-        return EventPerson(id=visit.person_id, name=roster.people[roster.rows[visit.person_id]].name)
+        return EventPerson(
+            id=visit.person_id, name=roster.people[roster.rows[visit.person_id]].name
+        )
 
     def _event(self, kind: EventType, visit: Visit, moment: Moment, **details: Any) -> Event:
         return Event(

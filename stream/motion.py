@@ -43,12 +43,16 @@ class MotionGate:
         and the light of the whole room is taken out.
         """
         rows, columns = self._shape
-        sampled = cv2.resize(grey[: rows * self._cell, : columns * self._cell], (2 * columns, 2 * rows))
+        sampled = cv2.resize(
+            grey[: rows * self._cell, : columns * self._cell], (2 * columns, 2 * rows)
+        )
         now = cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA)
         if self._reference is None:
             self._reference = now
             return self.watched.copy()
-        ratios = (self._reference[::8, ::8].ravel() + np.float32(1)) / (now[::8, ::8].ravel() + np.float32(1))
+        ratios = (self._reference[::8, ::8].ravel() + np.float32(1)) / (
+            now[::8, ::8].ravel() + np.float32(1)
+        )
         gain = float(np.partition(ratios, len(ratios) // 2)[len(ratios) // 2])
         if not 0.8 < gain < 1.25:  # the room's light is another now, and shows other things
             self._reference = now
@@ -61,7 +65,9 @@ class MotionGate:
             cv2.copyTo(levelled, cv2.dilate(changed.view(np.uint8), _NEARBY), self._reference)
         return changed
 
-    def plan(self, grey: Image, time_s: float, known: Sequence[Region], lost: Sequence[Region]) -> list[tuple[Region, float]]:
+    def plan(
+        self, grey: Image, time_s: float, known: Sequence[Region], lost: Sequence[Region]
+    ) -> list[tuple[Region, float]]:
         """Regions to search, each with its scale. Change in `known` ones is already explained;
         `lost` ones are searched even if nothing changed."""
         earned = max(0.0, time_s - self._time_s) * self._pixels_per_s
@@ -105,11 +111,18 @@ class MotionGate:
         top = int(self._owed.any(axis=1).argmax())
         side = math.ceil(TILE_PX / self._scale / self._cell)
         left = int(self._owed[top : top + side].any(axis=0).argmax())
-        x, y, width, height = cv2.boundingRect(self._owed[top : top + side, left : left + side].astype(np.uint8))
+        x, y, width, height = cv2.boundingRect(
+            self._owed[top : top + side, left : left + side].astype(np.uint8)
+        )
         self._owed[top : top + side, left : left + side] = False
         cell, overlap = self._cell, TILE_OVERLAP_PX / self._scale
         left, top = (left + x) * cell, (top + y) * cell
-        return Region(left - overlap, top - overlap, left + width * cell + overlap, top + height * cell + overlap)
+        return Region(
+            left - overlap,
+            top - overlap,
+            left + width * cell + overlap,
+            top + height * cell + overlap,
+        )
 
     def _cells(self, region: Region) -> tuple[slice, slice]:
         left, top, right, bottom = (max(0, round(edge / self._cell)) for edge in region)

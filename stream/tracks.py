@@ -53,7 +53,12 @@ class Track:
         """What the head passed over between two times, with margins in pupil distances."""
         (x0, y0), (x1, y1) = (self.face.centre_px + self.shift_px(t) for t in (since_s, time_s))
         size = self.face.pupils_px
-        return Region(min(x0, x1) - sides * size, min(y0, y1) - 2.9 * size, max(x0, x1) + sides * size, max(y0, y1) + below * size)
+        return Region(
+            min(x0, x1) - sides * size,
+            min(y0, y1) - 2.9 * size,
+            max(x0, x1) + sides * size,
+            max(y0, y1) + below * size,
+        )
 
     def cost(self, face: Face, time_s: float) -> float:
         """How unlike this track's next step a face is. Above 1 it is someone else."""
@@ -61,7 +66,9 @@ class Track:
         unsure = FASTEST if self.sightings == 1 else 2.5 + 0.4 * self.speed
         gap = math.hypot(*(face.centre_px - self.face.centre_px - self.shift_px(time_s))) / size
         growth = abs(math.log(face.pupils_px / self.face.pupils_px)) / math.log(LARGEST_GROWTH)
-        return math.hypot(gap / (1.8 + unsure * min(elapsed_s, COASTING_S)), growth / (1 + min(elapsed_s, 1) / 4))
+        return math.hypot(
+            gap / (1.8 + unsure * min(elapsed_s, COASTING_S)), growth / (1 + min(elapsed_s, 1) / 4)
+        )
 
     def move(self, face: Face, time_s: float) -> None:
         elapsed_s = time_s - self.seen_s
@@ -75,7 +82,9 @@ class Track:
 
     def is_over(self, time_s: float) -> bool:
         patience_s = STANDING_S if self.speed < STANDING_SPEED else WALKING_S
-        return self.missed > 0 and time_s - self.seen_s > (GLIMPSE_S if self.sightings == 1 else patience_s)
+        return self.missed > 0 and time_s - self.seen_s > (
+            GLIMPSE_S if self.sightings == 1 else patience_s
+        )
 
 
 class Tracker:
@@ -89,10 +98,14 @@ class Tracker:
         """
         seen, taken = [], set()
         if faces and self.tracks:
-            costs = np.array([[track.cost(face, time_s) for face in faces] for track in self.tracks])
+            costs = np.array(
+                [[track.cost(face, time_s) for face in faces] for track in self.tracks]
+            )
             # Between two tracks that fit, the one that was seen last has the better claim.
             claims = np.array([[0.15 * min(track.missed, 3)] for track in self.tracks])
-            for row, column in zip(*linear_sum_assignment(np.where(costs > 1, 10, costs + claims)), strict=True):
+            for row, column in zip(
+                *linear_sum_assignment(np.where(costs > 1, 10, costs + claims)), strict=True
+            ):
                 if costs[row, column] <= 1:
                     self.tracks[row].move(faces[column], time_s)
                     seen.append(self.tracks[row])
@@ -103,7 +116,9 @@ class Tracker:
             if column not in taken and len(self.tracks) < MOST_TRACKS:
                 seen.append(self.start(face, time_s))
         for track in seen:
-            track.in_doubt |= any(_crossing(track, other, time_s) for other in self.tracks if other is not track)
+            track.in_doubt |= any(
+                _crossing(track, other, time_s) for other in self.tracks if other is not track
+            )
         return seen
 
     def start(self, face: Face, time_s: float) -> Track:

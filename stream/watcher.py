@@ -94,7 +94,9 @@ class _Visit:
 class Watcher:
     """For one source, whose frames come in order of time."""
 
-    def __init__(self, matcher: Matcher, ask: Callable[[Request], Reply], scope: Scope | None = None) -> None:
+    def __init__(
+        self, matcher: Matcher, ask: Callable[[Request], Reply], scope: Scope | None = None
+    ) -> None:
         self.skipped: Counter[Reason] = Counter()
         """How many faces left without a single look, and why."""
         self._matcher, self._ask, self._scope = matcher, ask, scope or Scope()
@@ -118,14 +120,18 @@ class Watcher:
         faces = []
         for track in due:
             self._visits[track].tried_s = now_s
-            if track.missed < 3 and (face := self._matcher.finder.follow(frame, track.expected(now_s))):
+            if track.missed < 3 and (
+                face := self._matcher.finder.follow(frame, track.expected(now_s))
+            ):
                 faces.append(face)
         seen = self._tracker.update(self._in_scope(faces), due, now_s)
         if searching:
             found = self._in_scope(self._search(frame))
             seen += self._tracker.update(found, (), now_s)
         for track in seen:
-            self._attend(track, frame, Moment(media_time=round(now_s, 3), time=time, box=track.face.box))
+            self._attend(
+                track, frame, Moment(media_time=round(now_s, 3), time=time, box=track.face.box)
+            )
         for track in [track for track in self._tracker.tracks if track.is_over(now_s)]:
             self._end(track)
 
@@ -140,7 +146,9 @@ class Watcher:
             if track.missed < 2 and self._is_real(track):
                 face, corners, rays = track.expected(self._now_s), None, None
                 if look := visit.last_look:
-                    marks = np.vstack([look.endocanthions_px, to_frontal(_DRAWN_RAYS_MM).reshape(-1, 2)])
+                    marks = np.vstack(
+                        [look.endocanthions_px, to_frontal(_DRAWN_RAYS_MM).reshape(-1, 2)]
+                    )
                     offsets = look.frontal.to_frame(marks) - look.face.centre_px
                     marks = face.centre_px + offsets * face.pupils_px / look.face.pupils_px
                     corners, rays = marks[:2], marks[2:].reshape(_DRAWN_RAYS_MM.shape)
@@ -153,7 +161,9 @@ class Watcher:
         self.close()
         self._shape = height, width = frame.grey.shape
         finder = self._matcher.finder
-        scale = min(1.0, finder.SEARCH_PUPILS_PX / max(self._smallest_px, finder.SMALLEST_SOUGHT_PX))
+        scale = min(
+            1.0, finder.SEARCH_PUPILS_PX / max(self._smallest_px, finder.SMALLEST_SOUGHT_PX)
+        )
         if not self._scope.min_face_px:
             scale = max(scale, min(1.0, SMALL_FRAME_PX / width))
         self._gate = MotionGate(height, width, scale, finder.SEARCH_PIXELS_PER_S)
@@ -177,15 +187,23 @@ class Watcher:
         if now_s - self._bodies_searched_s >= BODY_SEARCH_S:
             margins, self._bodies_searched_s = _HEAD, now_s
         known = [track.sweep(now_s, max(since_s, now_s - RESTING_S), *margins) for track in held]
-        lost = [track.sweep(now_s, now_s, 2.5, 2.5) for track in self._tracker.tracks if track.missed in (1, 2)]
+        lost = [
+            track.sweep(now_s, now_s, 2.5, 2.5)
+            for track in self._tracker.tracks
+            if track.missed in (1, 2)
+        ]
         self._searched_s = now_s
         faces = []
         for region, scale in self._gate.plan(frame.grey, now_s, known, lost):
             faces += finder.search(frame, region, scale)
-            if (coarse := 2.5 * finder.LARGEST_PUPILS_PX / min(region.width, region.height)) < scale / 2:
+            if (
+                coarse := 2.5 * finder.LARGEST_PUPILS_PX / min(region.width, region.height)
+            ) < scale / 2:
                 faces += finder.search(frame, region, coarse)
         expected = [track.expected(now_s) for track in held]
-        fresh = [face for face in merge_faces(faces) if not any(same_place(face, e) for e in expected)]
+        fresh = [
+            face for face in merge_faces(faces) if not any(same_place(face, e) for e in expected)
+        ]
         return [face for found in fresh if (face := finder.confirm(frame, found))]
 
     def _in_scope(self, faces: list[Face]) -> list[Face]:
@@ -193,7 +211,11 @@ class Watcher:
         watched, kept = self._gate.watched, []
         for face in merge_faces(faces):
             x, y = face.centre_px / self._shape[::-1]
-            if 0 <= x < 1 and 0 <= y < 1 and watched[int(y * watched.shape[0]), int(x * watched.shape[1])]:
+            if (
+                0 <= x < 1
+                and 0 <= y < 1
+                and watched[int(y * watched.shape[0]), int(x * watched.shape[1])]
+            ):
                 kept.append(face)
         return kept
 
@@ -207,7 +229,9 @@ class Watcher:
             visit.passed_over = Reason.TURNED_AWAY
         elif track.best_score < self._matcher.finder.PHOTO_SCORE:
             visit.passed_over = Reason.NO_FACE
-        if visit.passed_over or not visit.attention.wants(face, self._now_s, in_doubt=track.in_doubt):
+        if visit.passed_over or not visit.attention.wants(
+            face, self._now_s, in_doubt=track.in_doubt
+        ):
             return
         seen = self._matcher.observe(frame, face)
         advice = self._tell(track, seen, moment)
@@ -230,7 +254,11 @@ class Watcher:
         if missing := [id for id in shortlist.people if id not in self._models]:
             for id, arrays in self._expect(Models, AskModels(people=missing)).models.items():
                 self._models[id] = RayModel.from_arrays(arrays)
-        errors = {id: error_vector(seen.rays, self._models[id]) for id in shortlist.people if id in self._models}
+        errors = {
+            id: error_vector(seen.rays, self._models[id])
+            for id in shortlist.people
+            if id in self._models
+        }
         request = TellLook(
             track=track.id,
             started_s=track.started_s,
@@ -255,7 +283,12 @@ class Watcher:
             self.skipped[visit.passed_over or Reason.TOO_SMALL] += 1
         if real or visit.attention.looks:
             reason = visit.passed_over if real else Reason.NO_FACE
-            self._expect(Advice, TellDeparture(track=track.id, started_s=track.started_s, moment=visit.moment, reason=reason))
+            self._expect(
+                Advice,
+                TellDeparture(
+                    track=track.id, started_s=track.started_s, moment=visit.moment, reason=reason
+                ),
+            )
 
     def _expect(self, kind: type[Expected], request: Request) -> Expected:
         reply = self._ask(request)

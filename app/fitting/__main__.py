@@ -30,7 +30,9 @@ def write(folder: Path, fitted: dict[str, Arrays]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, arrays in fitted.items():
         packed = {
-            key: array.astype(np.float16) if array.dtype.kind == "f" and array.size >= HALF_PRECISION_FROM else array
+            key: array.astype(np.float16)
+            if array.dtype.kind == "f" and array.size >= HALF_PRECISION_FROM
+            else array
             for key, array in arrays.items()
         }
         np.savez_compressed(folder / f"{name}.npz", allow_pickle=False, **packed)

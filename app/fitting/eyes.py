@@ -31,7 +31,9 @@ def published_points(sample: Sample) -> Floats | None:
     photo = sample.photo
     if photo.published_px is None:
         return None
-    return transform(photo.published_px, fit_similarity(photo.face.points_px, sample.face.points_px))
+    return transform(
+        photo.published_px, fit_similarity(photo.face.points_px, sample.face.points_px)
+    )
 
 
 def fit_eyes(found: Sequence[tuple[Sample, Face]]) -> Arrays:
@@ -53,7 +55,9 @@ def fit_eyes(found: Sequence[tuple[Sample, Face]]) -> Arrays:
             truths += [truth] * STARTS
     corners, steps = np.array(starts), []
     for stage in range(len(STAGE_CELLS_MM)):
-        features = np.array([corner_features(*at, stage) for at in zip(planes, corners, strict=True)])
+        features = np.array(
+            [corner_features(*at, stage) for at in zip(planes, corners, strict=True)]
+        )
         steps.append(ridge(features, truths - corners, RIDGE))
         corners = corners + features @ steps[-1]
     size, sharp = np.array(sizes).T

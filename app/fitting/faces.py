@@ -54,7 +54,9 @@ def detect(samples: Sequence[Sample], networks: Weights) -> Iterator[Detected]:
         expected = Face(labelled.points_px + rng.normal(0, 0.15 * labelled.pupils_px, 2))
         if face := matcher.finder.follow(sample.frame, expected):
             between = Face((face.points_px + labelled.points_px) / 2)
-            yield Detected(sample, face, matcher.embedder.embed(sample.frame, between, thorough=sample.clean))
+            yield Detected(
+                sample, face, matcher.embedder.embed(sample.frame, between, thorough=sample.clean)
+            )
 
 
 def observe(detected: Sequence[Detected], networks: Weights, fitted: dict[str, Arrays]) -> Seen:
@@ -63,11 +65,15 @@ def observe(detected: Sequence[Detected], networks: Weights, fitted: dict[str, A
     seen = []
     for one in detected:
         observation = matcher.observe(one.sample.frame, one.face)
-        seen.append((one.sample, replace(observation, raw=observation.raw | {NETWORK: one.embedding})))
+        seen.append(
+            (one.sample, replace(observation, raw=observation.raw | {NETWORK: one.embedding}))
+        )
     return seen
 
 
-def fit_geometry(detected: Sequence[Detected], scenery: list[Still], networks: Weights) -> dict[str, Arrays]:
+def fit_geometry(
+    detected: Sequence[Detected], scenery: list[Still], networks: Weights
+) -> dict[str, Arrays]:
     _log.info("fitting the landmarks and the endocanthions")
     fitted = {"landmarks": fit_landmarks([one.sample for one in detected], scenery)}
     matcher = Matcher(networks, fitted=fitted.__getitem__)
@@ -91,17 +97,25 @@ def fit_rays(seen: Seen) -> Arrays:
     """The eigenfaces that synthetic strangers are drawn from, and the error vectors' PCA."""
     frontal = [one for _, one in seen if one.face.turn_deg < FRONTAL_DEG]
     sharp = [one for one in frontal if one.detail_px > 30]
-    pictures = np.array([cv2.normalize(shrunk(one.frontal.grey, 2).astype("f4"), None) for one in sharp])  # type: ignore[call-overload]
+    pictures = np.array(
+        [cv2.normalize(shrunk(one.frontal.grey, 2).astype("f4"), None) for one in sharp]
+    )  # type: ignore[call-overload]
     pictures *= 128 / pictures.mean()
     mean = pictures.mean(axis=0)
-    _, sizes, modes = np.linalg.svd((pictures - mean).reshape(len(pictures), -1), full_matrices=False)
+    _, sizes, modes = np.linalg.svd(
+        (pictures - mean).reshape(len(pictures), -1), full_matrices=False
+    )
     modes = (sizes[:, None] * modes / np.sqrt(len(pictures)))[:EIGENFACES].reshape(-1, *mean.shape)
 
     rng, errors = np.random.default_rng(5), []
     for subject in subjects_of(seen).values():
         own = [one for photo in subject.probes for one in photo if one.face.turn_deg < FRONTAL_DEG]
         chosen = own[:8] + [frontal[index] for index in rng.choice(len(frontal), 8)]
-        errors.append(ray_training.error_vectors([one.rays for one in chosen], ray_model(subject.enrolled, None)))
+        errors.append(
+            ray_training.error_vectors(
+                [one.rays for one in chosen], ray_model(subject.enrolled, None)
+            )
+        )
     return fit_embedding(EmbeddingName.PCA, np.vstack(errors)).arrays | {
         "mean_face": mean,
         "face_modes": modes,
@@ -113,7 +127,9 @@ def fit_whitenings(seen: Seen) -> dict[str, Arrays]:
     terms = np.array([view_terms(one.face, one.detail_px) for _, one in seen])
     people = np.array([sample.photo.person for sample, _ in seen])
     return {
-        name: vars(fit_whitening(np.array([one.raw[name] for _, one in seen]), terms, people, *settings))
+        name: vars(
+            fit_whitening(np.array([one.raw[name] for _, one in seen]), terms, people, *settings)
+        )
         for name, settings in WHITENINGS.items()
     }
 
@@ -152,7 +168,9 @@ def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Tria
         scores |= ray_scores(maker, [subjects[person] for person in people])
     fused, rgd = [], []
     for _ in range(INNER_ROUNDS):
-        folds = {name: rng.permutation(len(people)) % INNER_FOLDS for name, people in collections.items()}
+        folds = {
+            name: rng.permutation(len(people)) % INNER_FOLDS for name, people in collections.items()
+        }
         for fold in range(INNER_FOLDS):
             held = {name: np.flatnonzero(folds[name] == fold) for name in collections}
             out = {collections[name][index] for name in held for index in held[name]}

@@ -26,10 +26,31 @@ SKIN_PARTS, EYEBALL_PARTS = [0, 1, 2], [3, 5]
 
 # The London set's points, and the same ones among the head model's 68.
 SAME_POINTS = {
-    18: 36, 22: 39, 23: 42, 27: 45, 19: 37, 21: 38, 24: 43, 26: 44,  # eyes and upper lids
-    28: 41, 30: 40, 31: 47, 33: 46, 55: 33, 64: 31, 69: 35,  # lower lids and nose
-    87: 48, 93: 54, 90: 51, 106: 57, 96: 62, 129: 8,  # mouth and chin
-    109: 0, 112: 16, 125: 3, 133: 13,  # the sides of the face
+    18: 36,
+    22: 39,
+    23: 42,
+    27: 45,
+    19: 37,
+    21: 38,
+    24: 43,
+    26: 44,  # eyes and upper lids
+    28: 41,
+    30: 40,
+    31: 47,
+    33: 46,
+    55: 33,
+    64: 31,
+    69: 35,  # lower lids and nose
+    87: 48,
+    93: 54,
+    90: 51,
+    106: 57,
+    96: 62,
+    129: 8,  # mouth and chin
+    109: 0,
+    112: 16,
+    125: 3,
+    133: 13,  # the sides of the face
 }
 OUTLINE = [109, 110, 111, 125, 126, 127, 128, 129, 130, 131, 132, 133, 114, 113, 112]
 HAIRLINE = [144, 143, 142, 141, 140, 139, 138, 137, 136, 135, 134]

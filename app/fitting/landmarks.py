@@ -68,13 +68,23 @@ def fit_landmarks(samples: list[Sample], scenery: list[Still]) -> Arrays:
     for stage, pupils_px in enumerate(STAGE_PUPILS_PX):
         readings = [read(s.frame, face, pupils_px) for s, face in zip(trials, faces, strict=True)]
         moves = np.array(
-            [(r.points(s.face) - r.points(f)).ravel() for r, s, f in zip(readings, trials, faces, strict=True)],
+            [
+                (r.points(s.face) - r.points(f)).ravel()
+                for r, s, f in zip(readings, trials, faces, strict=True)
+            ],
             np.float32,
         )
         # Starts that went astray would only blunt the late stages.
-        weights = np.minimum(1, 2.5 * np.median(np.abs(moves)) / np.abs(moves).mean(axis=1))[:, None]
+        weights = np.minimum(1, 2.5 * np.median(np.abs(moves)) / np.abs(moves).mean(axis=1))[
+            :, None
+        ]
         steps.append(
-            np.array([ridge(x * weights[at], (moves * weights)[at], RIDGE) for at, x in _by_yaw(readings)])
+            np.array(
+                [
+                    ridge(x * weights[at], (moves * weights)[at], RIDGE)
+                    for at, x in _by_yaw(readings)
+                ]
+            )
         )
         landmarker = Landmarker(np.array(steps), np.empty(0))
         faces = [landmarker.step(stage, r, face) for r, face in zip(readings, faces, strict=True)]

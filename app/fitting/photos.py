@@ -65,7 +65,9 @@ def read_photos(data: Path, detector: YuNet) -> Iterator[Photo]:
         matrix = similarity(scale, complex(side, side) / 2 - scale * complex(*face.centre_px))
         points = None
         if collection == "london" and enrols:
-            marked = np.array(published[f"{path.parent.name}/{path.name}"])[LONDON_PUPILS + LONDON_ENDOCANTHIONS]
+            marked = np.array(published[f"{path.parent.name}/{path.name}"])[
+                LONDON_PUPILS + LONDON_ENDOCANTHIONS
+            ]
             points = transform(marked, matrix)
         crop = Still.from_rgb(warp(frame, matrix, side, side, colour=True))
         number = int(re.sub(r"\D", "", path.parent.name))

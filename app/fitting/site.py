@@ -30,7 +30,10 @@ def recalibrate(store: Store, matcher: Matcher, people: Mapping[str, Sequence[Pa
     distant camera would show them, stand for visits. Only aggregates are kept.
     """
     rng = np.random.default_rng(0)
-    found = (_subject(matcher, photos[:MOST_PHOTOS], rng) for photos in list(people.values())[:MOST_PEOPLE])
+    found = (
+        _subject(matcher, photos[:MOST_PHOTOS], rng)
+        for photos in list(people.values())[:MOST_PEOPLE]
+    )
     subjects = [subject for subject in found if subject]
     if len(subjects) < FEWEST_PEOPLE:
         raise CanthusError(
@@ -38,7 +41,9 @@ def recalibrate(store: Store, matcher: Matcher, people: Mapping[str, Sequence[Pa
             f"calibrating takes {FEWEST_PEOPLE} or more"
         )
     scores = ray_scores(TemplateMaker(matcher), subjects)
-    trials, _ = run_trials(subjects, matcher.look, lambda seen: scores[id(seen.frontal)], VISITS, rng)
+    trials, _ = run_trials(
+        subjects, matcher.look, lambda seen: scores[id(seen.frontal)], VISITS, rng
+    )
     calibration = fit_calibration(trials, (*matcher.channel_sizes, RAYS))
     store.put_setting(calibration_key(matcher, EvidenceName.ALL), calibration.arrays())
     return len(subjects)

@@ -31,7 +31,9 @@ def ray_scores(maker: TemplateMaker, subjects: Sequence[Subject]) -> dict[int, F
     faces, columns = [seen.rays for seen in probes], []
     for subject in subjects:
         model = ray_model(subject.enrolled, None)
-        columns.append(maker.svm(subject.enrolled, model)(maker.embedding(error_vectors(faces, model))))
+        columns.append(
+            maker.svm(subject.enrolled, model)(maker.embedding(error_vectors(faces, model)))
+        )
     return dict(zip((id(seen.frontal) for seen in probes), np.clip(columns, -1, 1).T, strict=True))
 
 
@@ -40,7 +42,9 @@ def _visits(subject: Subject, count: int, rng: np.random.Generator) -> Iterator[
     for _ in range(count if subject.probes else 0):
         photos = rng.permutation(len(subject.probes))[: rng.integers(1, MOST_PHOTOS + 1)]
         pool = [seen for photo in photos for seen in subject.probes[photo]]
-        looks = [pool[index] for index in rng.permutation(len(pool))[: rng.integers(1, MOST_LOOKS + 1)]]
+        looks = [
+            pool[index] for index in rng.permutation(len(pool))[: rng.integers(1, MOST_LOOKS + 1)]
+        ]
         yield sorted(looks, key=lambda seen: seen.face.pupils_px) if rng.random() < 0.7 else looks
 
 
@@ -53,7 +57,9 @@ def run_trials(
 ) -> tuple[Trials, Floats]:
     """The trials, and for each row the index of the visitor and of the template's owner."""
     templates = [Evidence(map(look, subject.enrolled)).summary() for subject in subjects]
-    tables = {name: np.array([t.channels[name] for t in templates]) for name in templates[0].channels}
+    tables = {
+        name: np.array([t.channels[name] for t in templates]) for name in templates[0].channels
+    }
     similarities, steps = defaultdict(list), []
     for visitor, subject in enumerate(subjects):
         looks = {id(seen): look(seen) for photo in subject.probes for seen in photo}
@@ -85,7 +91,15 @@ def run_trials(
 def joined(parts: Sequence[Trials]) -> Trials:
     offsets = np.cumsum([0] + [part.pair.max() + 1 for part in parts])
     return Trials(
-        {name: np.concatenate([p.similarities[name] for p in parts]) for name in parts[0].similarities},
-        *(np.concatenate([getattr(p, name) for p in parts]) for name in ("view_traits", "template_traits", "own", "looks")),
-        pair=np.concatenate([part.pair + offset for part, offset in zip(parts, offsets, strict=False)]),
+        {
+            name: np.concatenate([p.similarities[name] for p in parts])
+            for name in parts[0].similarities
+        },
+        *(
+            np.concatenate([getattr(p, name) for p in parts])
+            for name in ("view_traits", "template_traits", "own", "looks")
+        ),
+        pair=np.concatenate(
+            [part.pair + offset for part, offset in zip(parts, offsets, strict=False)]
+        ),
     )
