@@ -65,16 +65,13 @@ def cast(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _three_enrolled(cast, tmp_path_factory):
-    from canthus.gallery.enrolment import enrol
-    from canthus.gallery.matcher import Matcher
-    from canthus.gallery.store import Store
+    from canthus.gallery import Gallery
     from canthus.models.options import MatcherName, Options
 
     folder = tmp_path_factory.mktemp("enrolled") / "gallery"
-    with Store(folder) as store:
-        matcher = Matcher.load(Options(MatcherName.RGD), store)
+    with Gallery(folder, Options(MatcherName.RGD)) as gallery:
         for number in (1, 2, 3):
-            verdicts = enrol(store, matcher, cast.name(number), [cast.photo(number)])
+            verdicts = gallery.enroll(cast.name(number), cast.photo(number))
             assert [verdict.status for verdict in verdicts] == ["added"]
     return folder
 
