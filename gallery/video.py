@@ -162,7 +162,7 @@ def _open(path: Path) -> av.container.InputContainer:
         # An absolute path, lest a colon in it be taken for a protocol; and no playlist in a
         # file may make us fetch anything.
         options = {"protocol_whitelist": "file"}
-        container = av.open(os.fspath(path.absolute()), options=options, metadata_errors="replace")
+        container = av.open(os.fspath(path.absolute()), options=options)
     except OSError as error:
         raise InputError(path, str(error.strerror).lower(), "check the path") from None
     except av.FFmpegError:
