@@ -10,6 +10,9 @@ import typer
 from canthus.app import commands, output
 from canthus.models.errors import CanthusError
 
+# In the order that a new user meets them. The other modules' commands follow.
+_FIRST = ("demo", "enroll", "identify", "replay", "live", "events", "people")
+
 
 def _show_version(wanted: bool) -> None:
     if wanted:
@@ -38,8 +41,9 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in dict.fromkeys([*_FIRST, *found]):
+        importlib.import_module(f"{commands.__name__}.{name}").register(app)
     return app
 
 
@@ -49,4 +53,7 @@ def main() -> None:
         build()(prog_name="canthus")
     except (CanthusError, OSError) as error:
         output.error(error)
+        sys.exit(1)
+    except MemoryError:
+        output.error("the memory ran out; give smaller files, or close other programs")
         sys.exit(1)

@@ -38,11 +38,9 @@ class PersonResult:
 
     @classmethod
     def of(cls, person: Person) -> Self:
-        enrolled_at, expires = stamp(person.enrolled_at), person.expires
-        counts = person.views, person.scans
-        return cls(
-            person.id, person.name, *counts, enrolled_at, person.consent, expires and stamp(expires)
-        )
+        counts, enrolled_at = (person.views, person.scans), stamp(person.enrolled_at)
+        expires = stamp(person.expires) if person.expires else None
+        return cls(person.id, person.name, *counts, enrolled_at, person.consent, expires)
 
 
 @dataclass(frozen=True)

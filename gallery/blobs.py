@@ -5,10 +5,10 @@ An .npz file would do, but takes ten times as long to open, and a gallery opens 
 
 import json
 import math
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from canthus.models.arrays import Arrays
+if TYPE_CHECKING:  # listing people does not wait for NumPy
+    from canthus.models.arrays import Arrays
 
 # SQLite keeps up to a page of each row in its tree, and rebalancing leaves stale copies of that
 # part, which `secure_delete` misses. The rest lies in overflow pages, which never move and are
@@ -16,7 +16,9 @@ from canthus.models.arrays import Arrays
 _PADDING = bytes(4096)
 
 
-def pack(arrays: Arrays) -> bytes:
+def pack(arrays: "Arrays") -> bytes:
+    import numpy as np
+
     values = {name: np.asarray(value) for name, value in arrays.items()}
     if any(value.dtype.kind not in "biufcSU" for value in values.values()):
         raise TypeError("only arrays of numbers or text can be stored")
@@ -24,7 +26,9 @@ def pack(arrays: Arrays) -> bytes:
     return b"".join([_PADDING, header.encode(), b"\n", *(v.tobytes() for v in values.values())])
 
 
-def unpack(blob: bytes) -> Arrays:
+def unpack(blob: bytes) -> "Arrays":
+    import numpy as np
+
     offset = blob.index(b"\n", len(_PADDING)) + 1
     arrays: Arrays = {}
     for name, dtype, shape in json.loads(blob[len(_PADDING) : offset].decode()):

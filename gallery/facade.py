@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterable
 from datetime import datetime
 from difflib import get_close_matches
 from functools import cached_property
@@ -11,31 +10,33 @@ from typing import TYPE_CHECKING, Self
 
 from canthus.gallery.location import default_folder
 from canthus.gallery.records import (
+    NO_TERMS,
     NotEnrolledError,
     Person,
-    Upload,
+    Terms,
     checked_consent,
     checked_expiry,
     checked_name,
 )
 from canthus.gallery.store import Store
+from canthus.models.errors import InputError
 from canthus.models.options import Options
 
 # Matching takes seconds to import, and listing or forgetting people needs none of it.
 if TYPE_CHECKING:
     from canthus.gallery.enrolment import Enroller, Verdict
+    from canthus.gallery.intake import File, Given
     from canthus.gallery.matcher import Matcher
     from canthus.gallery.recognizer import Recognizer, Sighting
     from canthus.gallery.scan_recognizer import ScanRecognizer
-    from canthus.models.frames import Frame
-
-FileName = str | os.PathLike[str]
 
 
 class Gallery:
     """The people in one folder. Changes are safe while a service runs, and reach it at once."""
 
-    def __init__(self, folder: FileName | None = None, options: Options | None = None) -> None:
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, options: Options | None = None
+    ) -> None:
         self.store = Store(default_folder() if folder is None else Path(folder))
         self.options = options or Options()
         self._matching = threading.RLock()
@@ -84,53 +85,47 @@ class Gallery:
     def enroll(
         self,
         name: str,
-        *sources: "FileName | Upload | Iterable[Frame]",
+        *sources: "Given",
         consent: str | None = None,
         expires: datetime | None = None,
     ) -> "list[Verdict]":
-        """Enrol or add to someone from photos, scans, short videos, or folders of those.
+        """Enrol or add to someone from photos, scans, short videos, or folders or lists of those.
 
         A file that cannot be used is refused in its verdict, and the others are still enrolled.
         """
-        name, consent, expires = (
-            checked_name(name),
-            checked_consent(consent),
-            checked_expiry(expires),
-        )
+        name, terms = checked_name(name), Terms(checked_consent(consent), checked_expiry(expires))
         from canthus.gallery.intake import Intake
 
         with self._matching, Intake() as intake:
             prepared = intake.sources(sources)
-            verdicts = self._enroller.enrol(name, prepared)
-        if any(verdict.status != "refused" for verdict in verdicts):
-            if expires:
-                self.set_expiry(name, expires)
-            if consent:
-                self.set_consent(name, consent)
-        return [intake.renamed(verdict) for verdict in verdicts]
+            verdicts = intake.completed(self._enroller.enrol(name, prepared))
+        accepted = any(verdict.status != "refused" for verdict in verdicts)
+        if accepted and terms != NO_TERMS:
+            self.store.set_terms(self.person(name).id, terms)
+        return verdicts
 
     def identify(
-        self,
-        source: FileName | Upload,
-        colour: Path | None = None,
-        intrinsics: str | None = None,
+        self, source: "File", colour: Path | None = None, intrinsics: str | None = None
     ) -> "list[Sighting]":
         """Every face in a photo, or the face in a scan or a depth picture. Nothing is stored.
 
         A depth picture needs the camera's `intrinsics`, and may come with its `colour` picture.
         """
-        from canthus.gallery.intake import Intake, has_depth
+        from canthus.gallery.intake import Intake, has_depth, is_video, one_file
         from canthus.gallery.photos import read_photo
 
-        file = source if isinstance(source, Upload) else Path(source)
+        file = one_file(source)
+        if is_video(file):
+            raise InputError(file, "this is a video", "use `canthus replay`, or give a photo")
         with self._matching:
             if not (intrinsics or has_depth(file)):
-                return self.recognizer().identify(read_photo(file))
+                picture = read_photo(file)
+                return self.recognizer().identify(picture)
             with Intake() as intake:
                 return self._scan_recognizer.identify_file(intake.path(file), colour, intrinsics)
 
     def recognizer(self) -> "Recognizer":
-        """Up to date with the gallery. Its `identify` takes a picture that is already in memory."""
+        """Up to date with the gallery. Use it from one thread at a time."""
         with self._matching:
             self._recognizer.refresh()
             return self._recognizer

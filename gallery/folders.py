@@ -43,14 +43,18 @@ def usable_files(folder: Path, suffixes: Collection[str], nested: bool = False) 
     return files
 
 
-def people_in(folder: Path, suffixes: Collection[str]) -> dict[str, list[Path]]:
-    """Each subfolder's name and the files under it, which may be none."""
-    people = {p.name: usable_files(p, suffixes, nested=True) for p in entries(folder) if p.is_dir()}
-    if not people:
+def person_folders(folder: Path) -> list[Path]:
+    """There is at least one."""
+    if not (people := [path for path in entries(folder) if path.is_dir()]):
         raise InputError(
             folder, "there is no folder in it", "put each person's files in a folder of their name"
         )
     return people
+
+
+def people_in(folder: Path, suffixes: Collection[str]) -> dict[str, list[Path]]:
+    """Each subfolder's name and the files under it, which may be none."""
+    return {p.name: usable_files(p, suffixes, nested=True) for p in person_folders(folder)}
 
 
 def belongings(paths: Collection[Path]) -> set[Path]:

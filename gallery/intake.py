@@ -1,28 +1,48 @@
 """Turns what a caller hands over into what enrolment and identification read."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self, TypeAlias
+
+import numpy as np
 
 from canthus.gallery.depth_frames import is_depth_picture
 from canthus.gallery.enrolment import Verdict
 from canthus.gallery.folders import belongings, usable_files
-from canthus.gallery.photos import PHOTO_SUFFIXES
+from canthus.gallery.photos import PHOTO_SUFFIXES, as_upload
 from canthus.gallery.records import Upload
 from canthus.gallery.scans import SCAN_SUFFIXES
 from canthus.gallery.video import VIDEO_SUFFIXES
 from canthus.gallery.views import Source
+from canthus.models.arrays import Image
 from canthus.models.errors import InputError
+from canthus.models.frames import Frame
+
+File: TypeAlias = str | os.PathLike[str] | Upload | Image
+"""A path, a file's bytes, or an RGB picture in memory."""
+Given: TypeAlias = File | Iterable[File] | Iterable[Frame]
 
 SUFFIXES = PHOTO_SUFFIXES | SCAN_SUFFIXES | VIDEO_SUFFIXES
 _READ_FROM_DISK = (SUFFIXES - PHOTO_SUFFIXES) | {".mtl"}
+_FILE_TYPES = (str, os.PathLike, Upload, np.ndarray)
 
 
 def has_depth(file: Path | Upload) -> bool:
     return _suffix(file) in SCAN_SUFFIXES or (isinstance(file, Path) and is_depth_picture(file))
+
+
+def one_file(file: File) -> Path | Upload:
+    if isinstance(file, np.ndarray):
+        return as_upload(file)
+    return file if isinstance(file, Upload) else Path(file)
+
+
+def is_video(file: Path | Upload) -> bool:
+    return _suffix(file) in VIDEO_SUFFIXES
 
 
 def _suffix(file: Path | Upload) -> str:
@@ -33,6 +53,7 @@ class Intake:
     """Keeps uploaded scans and videos in a private folder while they are read."""
 
     def __init__(self) -> None:
+        self._refused: list[Verdict] = []
         self._scratch: TemporaryDirectory[str] | None = None
         self._names: dict[str, str] = {}
 
@@ -47,18 +68,9 @@ class Intake:
                 self._names[error.source], error.cause, error.fix, error.reason
             ) from None
 
-    def sources(self, given: Iterable[str | os.PathLike[str] | Source]) -> list[Source]:
+    def sources(self, given: Iterable[Given]) -> list[Source]:
         """Folders are listed, and a scan's materials and textures are left for it to find."""
-        found: list[Source] = []
-        for source in given:
-            if not isinstance(source, str | os.PathLike):
-                found.append(source)
-            elif not Path(source).is_dir():
-                found.append(Path(source))
-            elif files := usable_files(Path(source), SUFFIXES, nested=True):
-                found += files
-            else:
-                raise InputError(source, "the folder has no photo, scan or video", "put some in")
+        found = [source for one in given for source in self._listed(one)]
         on_disk = any(isinstance(s, Upload) and _suffix(s) in _READ_FROM_DISK for s in found)
         paths = [self.path(s) if on_disk and isinstance(s, Upload) else s for s in found]
         parts = belongings([path for path in paths if isinstance(path, Path)])
@@ -87,6 +99,27 @@ class Intake:
         self._names[str(path)] = file.name
         return path
 
-    def renamed(self, verdict: Verdict) -> Verdict:
-        """With an upload's own name in place of its passing path."""
-        return replace(verdict, source=self._names.get(verdict.source, verdict.source))
+    def completed(self, verdicts: list[Verdict]) -> list[Verdict]:
+        """With those on unusable folders, and each upload's name in place of its passing path."""
+        return self._refused + [
+            replace(verdict, source=self._names.get(verdict.source, verdict.source))
+            for verdict in verdicts
+        ]
+
+    def _listed(self, given: Given) -> list[Source]:
+        if not isinstance(given, _FILE_TYPES):
+            rest: Iterator[Any] = iter(given)
+            first = list(islice(rest, 1))
+            if first and isinstance(first[0], _FILE_TYPES):
+                return [source for file in chain(first, rest) for source in self._listed(file)]
+            return [chain(first, rest)] if first else []
+        try:
+            file = one_file(given)
+            if isinstance(file, Upload) or not os.path.isdir(file):  # noqa: PTH112 (never raises)
+                return [file]
+            if not (files := usable_files(file, SUFFIXES, nested=True)):
+                raise InputError(file, "the folder has no photo, scan or video", "put some in")
+            return list(files)
+        except InputError as error:
+            self._refused.append(Verdict(error.source, "refused", f"{error.cause}; {error.fix}"))
+            return []

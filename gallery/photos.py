@@ -50,6 +50,8 @@ def read_photo(source: Path | Upload) -> Image:
             return np.array(_to_rgb(photo))
     except Pillow.DecompressionBombError:
         raise too_large from None
+    except MemoryError:
+        raise InputError(source, "there is too little memory to read it", "scale it down") from None
     except Pillow.UnidentifiedImageError:
         size = len(source.data) if isinstance(source, Upload) else source.stat().st_size
         cause = "the file is not a picture that can be read" if size else "the file is empty"
@@ -58,6 +60,17 @@ def read_photo(source: Path | Upload) -> Image:
         if isinstance(error, OSError) and error.filename:
             raise InputError(source, str(error.strerror).lower(), "check the path") from None
         raise InputError(source, "the picture is damaged or cut off", "copy it again") from None
+
+
+def as_upload(picture: Image) -> Upload:
+    """A picture in memory as a lossless file, so that it takes the same way as any other."""
+    shaped = picture.size and (picture.ndim == 2 or picture.shape[2:] in {(3,), (4,)})
+    if picture.dtype != np.uint8 or not shaped:
+        cause = f"the array is {picture.dtype} of shape {picture.shape}"
+        raise InputError("picture", cause, "give uint8 RGB of shape (height, width, 3)")
+    buffer = io.BytesIO()
+    Pillow.fromarray(picture).save(buffer, "TIFF")
+    return Upload("picture", buffer.getvalue())
 
 
 def _to_rgb(photo: Pillow.Image) -> Pillow.Image:

@@ -1,15 +1,19 @@
 """What the gallery holds about a person, and what it is given."""
 
+from __future__ import annotations
+
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from uuid import uuid4
 
-from canthus.models.arrays import Arrays, Floats, Image
 from canthus.models.errors import CanthusError
-from canthus.models.surface import Surface
+
+if TYPE_CHECKING:  # listing people does not wait for NumPy
+    from canthus.models.arrays import Arrays, Floats, Image
+    from canthus.models.surface import Surface
 
 MAX_NAME_LENGTH = 200
 MAX_CONSENT_LENGTH = 2000
@@ -37,6 +41,17 @@ class Person:
     """A note of how and when they agreed."""
     expires: datetime | None = None
     """When they will be forgotten."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a person is enrolled on. A part that is None leaves theirs as it is."""
+
+    consent: str | None = None
+    expires: datetime | None = None
+
+
+NO_TERMS = Terms()
 
 
 @dataclass(frozen=True)

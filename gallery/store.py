@@ -1,17 +1,20 @@
 """The gallery's one SQLite file: people, what they were enrolled from, and their templates."""
 
+from __future__ import annotations
+
 import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from canthus.gallery import erasure
 from canthus.gallery.blobs import pack, unpack
 from canthus.gallery.database import GALLERY_FILE, LOCK_WAIT_S, Database, StorageError
 from canthus.gallery.records import (
+    NO_TERMS,
     Action,
     Change,
     Lookalike,
@@ -19,6 +22,7 @@ from canthus.gallery.records import (
     NotEnrolledError,
     Person,
     Scan,
+    Terms,
     View,
     checked_consent,
     checked_expiry,
@@ -27,8 +31,9 @@ from canthus.gallery.records import (
     new_id,
 )
 from canthus.gallery.schema import SCHEMA
-from canthus.models.arrays import Arrays
-from canthus.models.surface import Surface
+
+if TYPE_CHECKING:
+    from canthus.models.arrays import Arrays
 
 _PEOPLE = """SELECT id, name, revision,
     (SELECT count(*) FROM views WHERE person = people.id),
@@ -36,6 +41,8 @@ _PEOPLE = """SELECT id, name, revision,
     enrolled_at, consent, expires FROM people JOIN names ON names.person = people.id"""
 _REVISION = "SELECT coalesce(max(seq), 0) FROM changes"
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_SET_CONSENT = "UPDATE names SET consent = ? WHERE person = ?"
+_SET_EXPIRY = "UPDATE people SET expires = ? WHERE id = ?"
 
 
 class Store:
@@ -88,6 +95,7 @@ class Store:
         scans: Sequence[Scan],
         templates: Mapping[str, Arrays],
         known: Person | None = None,
+        terms: Terms = NO_TERMS,
     ) -> Person:
         """Enrol a new person or add to one, replacing all of their templates.
 
@@ -110,6 +118,7 @@ class Store:
                 values = [scan.id, id, scan.digest, blob]
                 connection.execute("INSERT INTO scans VALUES (?, ?, ?, ?)", values)
             _revise(connection, id, Action.ENROLLED)
+            _agree(connection, id, terms)
             if (row and (id, row[2])) == (known and (known.id, known.revision)):
                 connection.executemany(
                     "INSERT INTO templates VALUES (?, ?, ?)",
@@ -125,14 +134,17 @@ class Store:
         except sqlite3.IntegrityError:
             raise NameTakenError(f"{name} is already enrolled; choose another name") from None
 
+    def set_terms(self, person_id: str, terms: Terms) -> None:
+        with self.database.transaction() as connection:
+            _agree(connection, person_id, terms)
+
     def set_consent(self, person_id: str, note: str | None) -> Person:
-        query = "UPDATE names SET consent = ? WHERE person = ?"
-        return self._update(person_id, Action.CONSENT_SET, query, checked_consent(note))
+        return self._update(person_id, Action.CONSENT_SET, _SET_CONSENT, checked_consent(note))
 
     def set_expiry(self, person_id: str, expires: datetime | None) -> Person:
         expires = checked_expiry(expires)
-        query = "UPDATE people SET expires = ? WHERE id = ?"
-        return self._update(person_id, Action.EXPIRY_SET, query, expires and expires.timestamp())
+        seconds = expires.timestamp() if expires else None
+        return self._update(person_id, Action.EXPIRY_SET, _SET_EXPIRY, seconds)
 
     def forget(self, *person_ids: str) -> None:
         """Erase people's names, pictures and templates, and redact their events. No undoing."""
@@ -172,6 +184,8 @@ class Store:
         self.finish_erasure()
 
     def scans(self, person_id: str) -> list[Scan]:
+        from canthus.models.surface import Surface
+
         query = "SELECT id, digest, arrays FROM scans WHERE person = ? ORDER BY rowid"
         rows = self.database.rows(query, person_id)
         return [Scan(id, digest, Surface(**unpack(blob))) for id, digest, blob in rows]
@@ -217,6 +231,13 @@ class Store:
         with self.database.transaction() as connection:
             connection.execute("REPLACE INTO settings VALUES (?, ?)", [key, pack(arrays)])
             log(connection, Action.CALIBRATED, None)
+
+    def erase_setting(self, key: str) -> bool:
+        """Whether there was one."""
+        with self.database.transaction() as connection:
+            if found := connection.execute("DELETE FROM settings WHERE key = ?", [key]).rowcount:
+                log(connection, Action.CALIBRATED, None)
+        return bool(found)
 
     def add_lookalike(self, person_id: str, key: str, arrays: Arrays) -> Lookalike:
         id, now = new_id(), time.time()
@@ -286,6 +307,16 @@ def _revise(connection: sqlite3.Connection, person_id: str, action: Action) -> N
     connection.execute("DELETE FROM templates WHERE person = ?", [person_id])
     connection.execute("DELETE FROM caches")
     log(connection, action, person_id)
+
+
+def _agree(connection: sqlite3.Connection, person_id: str, terms: Terms) -> None:
+    person = _enrolled(connection, person_id)
+    if terms.consent and terms.consent != person.consent:
+        connection.execute(_SET_CONSENT, [terms.consent, person_id])
+        log(connection, Action.CONSENT_SET, person_id)
+    if terms.expires and terms.expires != person.expires:
+        connection.execute(_SET_EXPIRY, [terms.expires.timestamp(), person_id])
+        log(connection, Action.EXPIRY_SET, person_id)
 
 
 def _enrolled(connection: sqlite3.Connection, person_id: str) -> Person:

@@ -11,7 +11,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -23,6 +23,8 @@ from canthus.gallery.store import log
 from canthus.models.errors import InputError
 from canthus.stream.journal import Journal
 
+_FILES = (GALLERY_FILE, JOURNAL_FILE)
+
 
 @dataclass(frozen=True)
 class Restored:
@@ -33,6 +35,8 @@ class Restored:
     """The names given to people whose own is now someone else's."""
     events: int | None
     """None if the journal already had events, and so was kept as it was."""
+    checked: bool
+    """False if neither this folder nor the backup's own could say who was forgotten since."""
 
 
 def back_up(folder: Path, target: Path) -> None:
@@ -48,6 +52,7 @@ def back_up(folder: Path, target: Path) -> None:
             with zipfile.ZipFile(
                 archive_path, "w", zipfile.ZIP_DEFLATED, compresslevel=1
             ) as archive:
+                archive.comment = os.fsencode(folder.resolve())
                 # The journal first, so that the gallery knows everyone whom its events name.
                 for database in (journal.database, journal.store.database):
                     snapshot = scratch / database.path.name
@@ -72,15 +77,28 @@ def restore(folder: Path, source: Path) -> Restored:
     journal that has events, since subscribers count on its numbers.
     """
     with Journal(folder) as journal, _scratch(folder) as scratch:
-        _unpack(source, scratch)
-        # The journal has its own list of the forgotten, which outlives a lost gallery file.
-        barred = [id for (id,) in journal.database.rows("SELECT id FROM forgotten")]
+        origin = _unpack(source, scratch)
+        # Each file has its own list, which outlives the other's loss. A restore into a new folder
+        # must not bring anyone back either, so the folder that was backed up is asked too.
+        places = [place / name for place in {folder, origin or folder} for name in _FILES]
+        lists = [ids for ids in map(_forgotten_in, places) if ids is not None]
+        barred = [id for ids in lists for id in ids]
         with _attached(journal.store.database, scratch / GALLERY_FILE) as connection:
             people, forgotten, renamed = _restore_people(connection, barred)
         with _attached(journal.database, scratch / JOURNAL_FILE) as connection:
             events = _restore_events(connection)
         journal.store.finish_erasure()
-    return Restored(people, forgotten, renamed, events)
+    return Restored(people, forgotten, renamed, events, checked=bool(lists))
+
+
+def _forgotten_in(path: Path) -> list[str] | None:
+    """None if the file is missing, unreadable or has never been used."""
+    with suppress(OSError, StorageError, sqlite3.Error):
+        if path.is_file():
+            with closing(Database(path)) as database:
+                ids = [id for (id,) in database.rows("SELECT id FROM forgotten")]
+                return ids if ids or database.rows("SELECT 1 FROM sqlite_sequence") else None
+    return None
 
 
 def _restore_people(
@@ -99,30 +117,49 @@ def _restore_people(
     consents = connection.execute("SELECT consent, person FROM names").fetchall()
     connection.executemany("DELETE FROM names WHERE person = ?", [(id,) for id in returning])
     erasure.remove(connection, gone)
-    renamed = [name for id in returning if (name := _restore_person(connection, id))]
+    for id in returning:
+        _restore_faces(connection, id)
+    renamed = [name for id in returning if (name := _restore_name(connection, id))]
     connection.executemany("UPDATE names SET consent = ? WHERE person = ?", consents)
     connection.execute("REPLACE INTO settings SELECT * FROM backup.settings")
     log(connection, Action.RESTORED, None)
     return len(returning), len(saved) - len(returning), renamed
 
 
-def _restore_person(connection: sqlite3.Connection, id: str) -> str | None:
-    """Returns the person's new name, if they needed one."""
-    # The revision moves on so that running services reload, and today's expiry holds.
-    connection.execute(
-        """INSERT INTO people SELECT * FROM backup.people WHERE id = ? ON CONFLICT DO UPDATE SET
-        revision = max(revision, excluded.revision) + 1""",
-        [id],
-    )
-    connection.execute("DELETE FROM templates WHERE person = ?", [id])
-    for table in ("views", "scans", "lookalikes"):
-        if table != "lookalikes":  # a correction made since still holds
-            connection.execute(f"DELETE FROM {table} WHERE person = ?", [id])
+def _restore_faces(connection: sqlite3.Connection, id: str) -> None:
+    """Templates are kept or copied where they still hold, since rebuilding many takes minutes."""
+
+    def sources(database: str) -> set[str]:
+        query = f"""SELECT id FROM {database}.views WHERE person = ?1
+            UNION SELECT id FROM {database}.scans WHERE person = ?1"""
+        return {source for (source,) in connection.execute(query, [id])}
+
+    def copy(table: str) -> None:
         connection.execute(
-            f"""INSERT OR IGNORE INTO {table} SELECT * FROM backup.{table}
+            f"""INSERT OR IGNORE INTO main.{table} SELECT * FROM backup.{table}
             WHERE person = ? AND id NOT IN (SELECT id FROM main.forgotten) ORDER BY rowid""",
             [id],
         )
+
+    # Today's expiry holds, and so does a correction made since.
+    query = "INSERT OR IGNORE INTO people SELECT * FROM backup.people WHERE id = ?"
+    is_new = connection.execute(query, [id]).rowcount
+    copy("lookalikes")
+    if sources("main") == (saved := sources("backup")):
+        return
+    for table in ("templates", "views", "scans"):
+        connection.execute(f"DELETE FROM main.{table} WHERE person = ?", [id])
+    copy("views")
+    copy("scans")
+    if sources("main") == saved:
+        query = "INSERT INTO main.templates SELECT * FROM backup.templates WHERE person = ?"
+        connection.execute(query, [id])
+    if not is_new:  # so that a running service reads them again
+        connection.execute("UPDATE people SET revision = revision + 1 WHERE id = ?", [id])
+
+
+def _restore_name(connection: sqlite3.Connection, id: str) -> str | None:
+    """Returns the person's new name, if they needed one."""
     query = "SELECT name, consent FROM backup.names WHERE person = ?"
     own, consent = connection.execute(query, [id]).fetchone()
     name, numbers = own, count(2)
@@ -147,10 +184,11 @@ def _is_backup(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
-        return set(archive.namelist()) == {GALLERY_FILE, JOURNAL_FILE}
+        return set(archive.namelist()) == set(_FILES)
 
 
-def _unpack(source: Path, scratch: Path) -> None:
+def _unpack(source: Path, scratch: Path) -> Path | None:
+    """Returns the folder that the backup was made from."""
     fix = "give a whole file that `canthus backup` wrote"
     try:
         with zipfile.ZipFile(source) as archive:
@@ -159,11 +197,12 @@ def _unpack(source: Path, scratch: Path) -> None:
                 > shutil.disk_usage(scratch).free
             ):
                 raise InputError(source, "there is no room to unpack it", "free some space")
-            for name in (GALLERY_FILE, JOURNAL_FILE):
+            for name in _FILES:
                 archive.extract(name, scratch)
                 with closing(Database(scratch / name)) as database:
                     if not database.format() or database.rows("PRAGMA quick_check") != [("ok",)]:
                         raise InputError(source, "the backup is damaged", fix)
+            return Path(os.fsdecode(archive.comment)) if archive.comment else None
     except StorageError as error:
         cause = str(error).removeprefix(f"{scratch}{os.sep}")
         raise StorageError(f"{source}: {cause}") from None

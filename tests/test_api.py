@@ -236,6 +236,10 @@ def test_the_calls_that_double_take_and_viseron_make(web, cast):
         "result"
     ]
     (subject,), box = face["subjects"], face["box"]
+    verify = f"{COMPREFACE}/faces/{added['image_id']}/verify"
+    assert web.post(verify, files=[upload(probe)]).json()["result"] == [{"box": box, **subject}]
+    other = web.post(verify, files=[upload(cast.photo(1))]).json()["result"][0]
+    assert other["subject"] == "a/b" and other["similarity"] < 0.4
     assert subject["subject"] == "a/b" and subject["similarity"] >= 0.8
     assert 0 <= box["x_min"] < 175 < box["x_max"] and 0 <= box["y_min"] < 175 < box["y_max"]
     assert (recognize(files=[blank()]).status_code, recognize(files=[blank()]).json()["code"]) == (

@@ -1,5 +1,6 @@
 """Backing up and restoring, beside a journal that is in use."""
 
+import shutil
 import threading
 import zipfile
 from datetime import UTC, datetime, timedelta
@@ -70,9 +71,32 @@ def test_the_forgotten_stay_so_when_either_file_is_lost(journal, tmp_path, lost)
         assert again.database.rows("SELECT type FROM events") == [("identified",), ("redacted",)]
 
 
+def test_a_restore_elsewhere_asks_the_folder_that_was_backed_up(journal, tmp_path):
+    journal.store.forget(journal.store.person("Leaver").id)
+    done = restore(tmp_path / "new", tmp_path / "backup.zip")
+    assert (done.people, done.forgotten, done.checked) == (1, 1, True)
+    assert b"Leaver" not in bytes_in(tmp_path / "new")
+    journal.close()
+    shutil.rmtree(journal.store.folder)
+    assert not restore(tmp_path / "blind", tmp_path / "backup.zip").checked
+
+
+def test_restoring_leaves_nobody_to_be_rebuilt(journal, tmp_path):
+    store = journal.store
+    keeper, leaver = store.people()
+    store.add("Leaver", [random_view(7)], [], {})
+    for folder in (store.folder, tmp_path / "new"):
+        restore(folder, tmp_path / "backup.zip")
+        with Journal(folder) as restored:
+            assert dict(restored.store.templates("test")).keys() == {keeper.id, leaver.id}
+            assert restored.store.person("Keeper") == keeper
+
+
 def test_a_newer_backup_carries_its_forgetting_with_it(journal, tmp_path):
     journal.store.forget(journal.store.person("Leaver").id)
     back_up(journal.store.folder, tmp_path / "newer.zip")
+    journal.close()
+    shutil.rmtree(journal.store.folder)
     for name in ("backup.zip", "newer.zip", "backup.zip"):
         restore(tmp_path / "new", tmp_path / name)
     with Journal(tmp_path / "new") as new:

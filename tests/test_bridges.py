@@ -101,6 +101,7 @@ def sensors(retained):
             template = jinja2.Template(config["value_template"])
             online = all(retained.get(one["topic"]) == "online" for one in config["availability"])
             value = state and template.render(value_json=json.loads(state))
+            value = None if value == "None" else value
             states[config["name"]] = value if online else "unavailable"
     return states
 
@@ -144,6 +145,8 @@ def test_discovery_events_renaming_and_forgetting(broker, service):
     with attached(service, mqtt=broker.settings):
         eventually(lambda: "李明" not in str(broker.retained()))
         assert "王芳" in sensors(broker.retained())
+        # Their camera has no other arrival. Home Assistant would ignore an empty payload.
+        eventually(lambda: broker.retained().get(f"canthus/cameras/{slug('车库/+')}") == "{}")
 
 
 def test_nothing_is_lost_while_the_broker_or_the_service_is_away(broker, service, endpoint):

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 from PIL import Image
 from store_support import add_person, visit
@@ -18,6 +19,8 @@ from store_support import add_person, visit
 from canthus.app import cli
 from canthus.gallery import Gallery
 from canthus.gallery.records import NotEnrolledError
+from canthus.models.errors import InputError
+from canthus.models.options import MatcherName, Options
 from canthus.stream.journal import Journal
 
 PROGRAM = [sys.executable, "-m", "canthus.app"]
@@ -52,12 +55,14 @@ def test_good_files_are_enrolled_beside_bad_ones(canthus, cast, tmp_path):
     (tmp_path / "empty.jpg").touch()
     (tmp_path / "cut.jpg").write_bytes(cast.photo(1).read_bytes()[:2000])
     Image.new("RGB", (300, 300), "grey").save(tmp_path / "wall.png")
-    bad = [tmp_path / name for name in ("missing.jpg", "empty.jpg", "cut.jpg", "wall.png")]
+    (tmp_path / "bare").mkdir()
+    bad = [tmp_path / n for n in ("bare", "missing.jpg", "empty.jpg", "cut.jpg", "wall.png")]
     done = canthus("enroll", "--matcher", "rgd", "Zoë", *bad, cast.photo(1), cast.photo(1))
     assert done.status == 1
     assert [line.split(": ")[:2] for line in done.errors] == [["error", str(path)] for path in bad]
     assert [record["status"] for record in done.records] == ["added", "repeat"]
     assert canthus("enroll", "--matcher", "rgd", "Nobody", *bad).status == 1
+    assert "name first" in canthus("enroll", cast.photo(2), cast.photo(2, yaw=5)).errors[0]
     assert [(one["name"], one["views"]) for one in canthus("list").records] == [("Zoë", 1)]
 
 
@@ -71,8 +76,22 @@ def test_a_littered_people_folder_enrols_as_a_clean_one(canthus, cast, tmp_path)
     assert done.status == 0 and [record["status"] for record in done.records] == ["added"] * 2
     assert all(record["expires"] for record in canthus("list").records)
     (folder / "Empty").mkdir()
+    shutil.copy(cast.photo(3), folder / "loose.jpg")
     again = canthus("enroll", "--matcher", "rgd", "--from", folder)
-    assert again.status == 1 and "no photo" in again.errors[0] and len(again.records) == 2
+    assert again.status == 1 and len(again.records) == 2
+    assert "loose.jpg is passed over" in again.errors[0] and "no photo" in again.errors[1]
+
+
+def test_the_library_takes_lists_and_pictures_in_memory(cast, tmp_path):
+    picture = np.asarray(Image.open(cast.photo(1)))
+    with Gallery(tmp_path, Options(MatcherName.RGD)) as gallery:
+        files = cast.photo(1).parent.glob("*.jpg")
+        verdicts = gallery.enroll("Ann", files, [picture], picture / 255, consent="asked")
+        assert [verdict.status for verdict in verdicts] == ["refused", "added", "repeat"]
+        (face,) = gallery.identify(np.asarray(Image.open(cast.photo(1, yaw=5))))
+        assert (face.person.name, face.person.consent) == ("Ann", "asked")
+        with pytest.raises(InputError, match="canthus replay"):
+            gallery.identify("door.mp4")
 
 
 def test_enrolling_from_a_camera(canthus, cast):
@@ -210,13 +229,4 @@ def test_listing_imports_no_heavy_library(tmp_path):
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in report.splitlines()}
     assert "sqlite3" in imported
-    assert not imported & {
-        "av",
-        "cv2",
-        "numba",
-        "scipy",
-        "sklearn",
-        "rich",
-        "PIL",
-        "zmq",
-    }
+    assert not imported & {"av", "numpy", "rich", "PIL", "zmq"}

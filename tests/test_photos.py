@@ -2,6 +2,8 @@
 
 import io
 import struct
+import subprocess
+import sys
 import zlib
 
 import numpy as np
@@ -94,6 +96,25 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, data, cause):
         path.write_bytes(data)
     with pytest.raises(InputError, match=rf"photo\.jpg: .*{cause}"):
         read_photo(path)
+
+
+def test_under_a_memory_cap_large_pictures_are_refused_in_a_line(tmp_path):
+    (tmp_path / "past.png").write_bytes(png_claiming(40_000, 40_000))
+    Image.new("1", (10_900, 11_000)).save(tmp_path / "within.png")
+    script = """
+import pathlib, resource, sys, psutil
+from canthus.gallery.photos import InputError, read_photo
+resource.setrlimit(resource.RLIMIT_AS, [psutil.Process().memory_info().vms + 200_000_000] * 2)
+for name in sys.argv[1:]:
+    try:
+        read_photo(pathlib.Path(name))
+    except InputError as error:
+        print(error.cause)"""
+    command = [sys.executable, "-c", script, tmp_path / "past.png", tmp_path / "within.png"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.splitlines() == [
+        "the picture has over 120 megapixels",
+        "there is too little memory to read it",
+    ]
 
 
 @settings(max_examples=150)

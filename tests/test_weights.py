@@ -44,11 +44,11 @@ def hub(shared):
         server.shutdown()
 
 
-def fetch(port, folder):
+def fetch(port, folder, arguments=("models", "fetch")):
     hub = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_TOKEN": "hf_mine"}
-    command = [sys.executable, "-m", "canthus.app", "models", "fetch"]
+    command = [sys.executable, "-m", "canthus.app", *arguments]
     environment = os.environ | hub | {"CANTHUS_MODELS": str(folder)}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=250)
 
 
 def test_they_are_fetched_once_with_no_token_and_no_other_call(hub, tmp_path, monkeypatch):
@@ -74,6 +74,18 @@ def test_a_hub_that_never_answers_is_given_up(tmp_path):
         result = fetch(silent.getsockname()[1], tmp_path)
     assert result.returncode == 1
     assert "cannot be reached" in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_enrolment_fetches_them_or_goes_on_without_in_one_line(hub, cast, tmp_path):
+    enroll = ["enroll", "--from", cast.people(1, 2)]
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        offline = fetch(closed.getsockname()[1], tmp_path, enroll)
+    notice, summary = offline.stderr.splitlines()
+    assert offline.returncode == 0 and "using the rgd matcher" in notice and "2 of 2" in summary
+    online = fetch(hub.server_port, tmp_path, ["enroll", "Third", cast.photo(3)])
+    assert online.returncode == 0 and "rgd" not in online.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {DETECTOR.file, EMBEDDER.file}
 
 
 def test_a_damaged_file_is_not_used(tmp_path, monkeypatch):

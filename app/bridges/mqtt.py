@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from canthus.app.bridges.broker import Connection
 from canthus.app.bridges.settings import MqttSettings
-from canthus.app.bridges.topics import OFFLINE, ONLINE, Messages, Topics
+from canthus.app.bridges.topics import NOBODY, OFFLINE, ONLINE, Messages, Topics
 from canthus.models.errors import InputError
 from canthus.stream.events import Event, EventType
 from canthus.stream.journal import EVERYTHING, Filters, Journal
@@ -46,14 +46,14 @@ class Mqtt:
         if (revision, cameras) != (self._revision, self._cameras):
             names = {person.id: person.name for person in self._journal.store.people()}
             wanted = self._wanted(names, cameras, position)
-            changed = {t: text for t, text in wanted.items() if text != self._retained.get(t, "")}
+            changed = {t: text for t, text in wanted.items() if text != self._retained.get(t)}
             changed |= dict.fromkeys(self._retained.keys() - wanted.keys(), "")
             self._publish([(topic, text, True) for topic, text in changed.items()])
             self._retained, self._names = wanted, names
             self._revision, self._cameras = revision, cameras
         found = self._connection.found
         left_over = [found.get() for _ in range(found.qsize())]
-        self._publish([(topic, "", True) for topic in left_over if not self._retained.get(topic)])
+        self._publish([(topic, "", True) for topic in left_over if topic not in self._retained])
 
     def deliver(self, events: list[Event]) -> None:
         messages = [message for event in events for message in self._messages(event)]
@@ -90,7 +90,7 @@ class Mqtt:
 
         def last(filters: Filters) -> str:
             events = self._journal.latest(position + 1, 1, filters)
-            return events[0].model_dump_json() if events else ""
+            return events[0].model_dump_json() if events else NOBODY
 
         topics, wanted = self._topics, Messages()
         for id, name in names.items():

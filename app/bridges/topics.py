@@ -12,6 +12,8 @@ Messages: TypeAlias = dict[str, str]
 """Payloads by topic. An empty payload clears a retained topic."""
 
 ONLINE, OFFLINE = "online", "offline"
+NOBODY = "{}"
+"""In place of an event. An empty payload would leave the last name showing in Home Assistant."""
 
 
 def slug(text: str) -> str:
@@ -42,12 +44,14 @@ class Topics:
 
     def person_sensor(self, id: str, name: str) -> Messages:
         """Its state is the camera that last saw the person."""
-        state = {"state_topic": self.person(id), "value_template": "{{ value_json.camera }}"}
+        template = "{{ value_json.camera if value_json else None }}"
+        state = {"state_topic": self.person(id), "value_template": template}
         return self._sensor(f"person_{id}", name, "mdi:account", state, [self.status])
 
     def camera_sensor(self, name: str) -> Messages:
         """Its state is whoever last arrived. Home Assistant keeps the word "unknown" for itself."""
-        template = "{{ value_json.person.name if value_json.person else 'stranger' }}"
+        who = "value_json.person.name if value_json.person else 'stranger'"
+        template = f"{{{{ ({who}) if value_json else None }}}}"
         state = {"state_topic": self.camera(name), "value_template": template}
         statuses = [self.status, self.camera_status(name)]
         return self._sensor(f"camera_{slug(name)}", name, "mdi:cctv", state, statuses)
@@ -79,6 +83,7 @@ class Topics:
             "unique_id": f"{self.node}_{object_id}",
             "icon": icon,
             **state,
+            "force_update": True,  # the same person at the same door is news again
             "json_attributes_topic": state["state_topic"],
             "availability": [{"topic": topic} for topic in statuses],
             "availability_mode": "all",

@@ -43,5 +43,10 @@ def restore(file: File, gallery: GalleryOption = None) -> None:
         output.note(f"someone else now has one of the names, so its owner is restored as {name}")
     if done.events is None:
         output.note("the present events are kept; to read the backup's, restore to an empty folder")
+    if not done.checked:
+        output.note(
+            "the folder that was backed up is not here to say who has been forgotten since; "
+            "check `canthus list`, and forget them again"
+        )
     line = f"people restored: {done.people}, left out as forgotten: {done.forgotten}"
     output.result(vars(done), f"{line}, events restored: {done.events or 0}")

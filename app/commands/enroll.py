@@ -9,10 +9,12 @@ import typer
 
 from canthus.app import output
 from canthus.app.arguments import DEFAULTS, GalleryOption, MatcherOption, moment
+from canthus.models.errors import InputError
 from canthus.models.options import Options
 
 if TYPE_CHECKING:
     from canthus.gallery.enrolment import Verdict
+    from canthus.gallery.intake import Given
 
 
 def register(app: typer.Typer) -> None:
@@ -51,28 +53,29 @@ def enroll(
     if (name or camera) if folder else not (name and (files or camera)):
         raise typer.BadParameter("give NAME FILE..., or NAME --camera SOURCE, or --from DIR alone")
     from canthus.gallery import Gallery
-    from canthus.gallery.folders import people_in
+    from canthus.gallery.folders import person_folders, usable_files
     from canthus.gallery.intake import SUFFIXES
     from canthus.gallery.records import checked_consent, checked_expiry
 
+    if name and Path(name).suffix.lower() in SUFFIXES and Path(name).is_file():
+        raise InputError(name, "this is a file, not a name", "put the person's name first")
     consent, expires = checked_consent(consent), checked_expiry(expires)
-    work = {name or "": files or []}
-    if folder:  # an empty folder is passed on as it is, to be refused in its turn
-        work = {who: found or [folder / who] for who, found in people_in(folder, SUFFIXES).items()}
-    frames = []
-    if camera:
+    work: dict[str, list[Given]] = {name or "": list(files or ())}
+    if folder:
+        work = {path.name: [path] for path in person_folders(folder)}
+    elif name and camera:
         from canthus.stream.sources import camera_frames
 
         output.note(f"look at the camera for {seconds:g} s, and turn a little to each side")
-        frames = [camera_frames(camera, seconds)]
+        work[name].append(camera_frames(camera, seconds))
     tally, people = Counter[str](), 0
     with Gallery(gallery, Options(matcher)) as enrolled, output.Failures() as failures:
+        for stray in usable_files(folder, SUFFIXES) if folder else ():
+            output.note(f"{stray} is passed over; move it into the folder of the person it shows")
         with output.progress("Enrolling", len(work) if folder else None) as advance:
-            for who, paths in work.items():
+            for who, sources in work.items():
                 with failures.caught():
-                    verdicts = enrolled.enroll(
-                        who, *paths, *frames, consent=consent, expires=expires
-                    )
+                    verdicts = enrolled.enroll(who, *sources, consent=consent, expires=expires)
                     for verdict in verdicts:
                         _report(who, verdict, failures)
                     tally.update(verdict.status for verdict in verdicts)

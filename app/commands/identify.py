@@ -1,6 +1,7 @@
 """`canthus identify`."""
 
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -85,6 +86,7 @@ def identify(
 
 
 def _listed(path: Path) -> list[Path]:
+    from canthus.gallery.depth_frames import colour_pictures, is_depth_picture
     from canthus.gallery.folders import belongings, usable_files
     from canthus.gallery.photos import PHOTO_SUFFIXES
     from canthus.gallery.scans import SCAN_SUFFIXES
@@ -96,6 +98,8 @@ def _listed(path: Path) -> list[Path]:
             path, "the folder has no photo or scan", "for videos, use `canthus replay`"
         )
     parts = belongings(files)
+    for _, depths in groupby(filter(is_depth_picture, files), key=lambda file: file.parent):
+        parts.update(colour_pictures(list(depths)).values())
     return [file for file in files if file not in parts]
 
 

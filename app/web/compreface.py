@@ -6,6 +6,7 @@ A subject is a person, and a face is one of their views.
 import base64
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -17,7 +18,6 @@ from starlette.datastructures import UploadFile
 from canthus.app.web.access import problem
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared
 from canthus.app.web.people import jpeg
-from canthus.gallery.recognizer import Sighting
 from canthus.gallery.records import Person, Upload, new_id
 from canthus.models.errors import InputError, Reason
 
@@ -92,44 +92,72 @@ async def recognize(
     status: bool = False,
 ) -> dict[str, Any]:
     """`det_prob_threshold` is accepted and has no effect: Canthus's finders keep their own."""
+
+    def subjects(similarities: dict[str, float]) -> dict[str, Any]:
+        ranked = sorted(similarities, key=lambda name: -similarities[name])
+        best = ranked[:prediction_count] if prediction_count > 0 else ranked
+        return {"subjects": [{"subject": name, "similarity": similarities[name]} for name in best]}
+
+    return await _answer(shared, photo, subjects, limit, face_plugins, status)
+
+
+@router.post("/faces/{image_id}/verify", **_TAKES_A_PHOTO)
+async def verify(
+    shared: Shared,
+    photo: Photo,
+    image_id: UUID,
+    limit: Annotated[int, Query(ge=0)] = 0,
+    face_plugins: str = "",
+    status: bool = False,
+) -> dict[str, Any]:
+    """Compares with the face's subject as a whole, and not with that one picture."""
+    owner = shared.store.view_owners().get(image_id.hex)
+    if owner is None:
+        raise Refusal(NO_SUCH_FACE, f"Image {image_id} not found", 404)
+    name = shared.person(owner).name
+
+    def subject(similarities: dict[str, float]) -> dict[str, Any]:
+        return {"subject": name, "similarity": similarities.get(name, 0.0)}
+
+    return await _answer(shared, photo, subject, limit, face_plugins, status)
+
+
+async def _answer(
+    context: Context,
+    photo: Upload,
+    fields: Callable[[dict[str, float]], dict[str, Any]],
+    limit: int,
+    face_plugins: str,
+    status: bool,
+) -> dict[str, Any]:
+    """`fields` makes a face's own part of the answer from its similarity to each name."""
     started = time.monotonic()
     try:
-        sightings = await shared.in_turn(lambda: shared.gallery.identify(photo))
+        sightings = await context.in_turn(lambda: context.gallery.identify(photo))
     except InputError as error:
         raise Refusal(BAD_FILE, str(error)) from None
     if not sightings:
         raise Refusal(NO_FACE, "No face is found in the given image")
-    result = []
+    result, false_alarm = [], context.service.options.false_alarm
     for sighting in sightings[: limit or None]:
         assert sighting.box and sighting.points_px is not None  # only scans have none
         x, y, width, height = sighting.box
         corners = {"x_min": max(x, 0), "y_min": max(y, 0), "x_max": x + width, "y_max": y + height}
-        subjects = _subjects(sighting, shared.service.options.false_alarm)
-        face: dict[str, Any] = {
-            "box": {"probability": round(float(sighting.detection_score), 5), **corners},
-            "subjects": subjects[:prediction_count] if prediction_count > 0 else subjects,
+        probability = min(round(float(sighting.detection_score), 5), 1.0)
+        similarities = {
+            one.person.name: similarity(one.score, one.person == sighting.person, false_alarm)
+            for one in sighting.candidates
         }
+        face = {"box": {"probability": probability, **corners}, **fields(similarities)}
         if "landmarks" in face_plugins.split(","):
             face["landmarks"] = sighting.points_px.round().astype(int).tolist()
         if status:
             face["execution_time"] = {"detector": round(1000 * (time.monotonic() - started))}
         result.append(face)
-    versions = (
-        dict.fromkeys(["detector", "calculator"], f"canthus {version('canthus')}")
-        if status
-        else None
-    )
-    return {"result": result} | ({"plugins_versions": versions} if versions else {})
-
-
-def _subjects(sighting: Sighting, false_alarm: float) -> list[dict[str, Any]]:
-    named = sighting.person.id if sighting.person else None
-    scores = {
-        one.person.name: similarity(one.score, one.person.id == named, false_alarm)
-        for one in sighting.candidates
-    }
-    ranked = sorted(scores, key=lambda name: -scores[name])
-    return [{"subject": name, "similarity": scores[name]} for name in ranked]
+    if not status:
+        return {"result": result}
+    versions = dict.fromkeys(["detector", "calculator"], f"canthus {version('canthus')}")
+    return {"result": result, "plugins_versions": versions}
 
 
 @router.post("/faces", status_code=201, **_TAKES_A_PHOTO)

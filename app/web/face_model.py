@@ -10,7 +10,6 @@ from canthus.gallery.parameters import mean_surface
 from canthus.gallery.records import Scan, View
 from canthus.models.arrays import Floats, Image
 from canthus.models.pose import Face
-from canthus.models.rgd import ray_depths_mm, ray_points_mm
 from canthus.models.surface import GRID
 
 _CLAY = (196, 190, 182)
@@ -34,6 +33,8 @@ class FaceModel:
 
 
 def face_model(views: list[View], scans: list[Scan]) -> FaceModel:
+    from canthus.models.rgd import ray_depths_mm, ray_points_mm  # numba would slow the start
+
     surface = scans[-1].surface if scans else mean_surface()
     rows, columns = np.indices((GRID, GRID), np.float32) - GRID // 2
     points_mm = np.dstack([columns, -rows, np.nan_to_num(surface.depth_mm)])

@@ -56,7 +56,8 @@ async def enrol(
     def work() -> Enrolment:
         verdicts = shared.gallery.enroll(name, *uploads, consent=consent, expires=expires)
         person = shared.store.person(name)
-        return Enrolment(person and PersonResult.of(person), list(map(VerdictResult.of, verdicts)))
+        results = [VerdictResult.of(verdict) for verdict in verdicts]
+        return Enrolment(PersonResult.of(person) if person else None, results)
 
     return await shared.in_turn(work)
 

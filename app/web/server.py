@@ -63,7 +63,7 @@ def _listen(address: str) -> socket.socket:
     try:
         listener = socket.create_server((host.strip("[]") or "127.0.0.1", int(port)), family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         fix = "choose another address for --http"
         raise InputError(address, f"cannot listen here ({cause.lower()})", fix) from None
     # Connections inherit this. Without it, each small answer waits 40 ms for an acknowledgement.
