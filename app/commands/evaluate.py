@@ -1,9 +1,25 @@
 """`canthus eval`."""
 
-from typing import Any
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
+
+from canthus.app import output
+from canthus.app.arguments import (
+    DEFAULTS,
+    EmbeddingOption,
+    EvidenceOption,
+    FalseAlarmOption,
+    GalleryOption,
+    MatcherOption,
+    SvmOption,
+    gallery_folder,
+)
+from canthus.models.options import EvidenceName, Options
 
 DEFAULT = "site"
 
@@ -26,3 +42,76 @@ group = typer.Typer(
 
 def register(app: typer.Typer) -> None:
     app.add_typer(group, name="eval")
+
+
+@group.command(DEFAULT)
+def site(
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="A folder of photos per person, or a video.")
+    ],
+    labels: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A video's visits. Default: its name, as .csv or .json."),
+    ] = None,
+    people: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For a video: these people, in place of the gallery's."),
+    ] = None,
+    enroll: Annotated[
+        int, typer.Option(min=1, metavar="N", help="For a folder: how many photos enrol a person.")
+    ] = 1,
+    plots: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write cmc.png and det.png there.")
+    ] = None,
+    recalibrate: Annotated[
+        bool,
+        typer.Option(
+            "--recalibrate", help="First fit the gallery's thresholds to this data: 20+ people."
+        ),
+    ] = False,
+    gallery: GalleryOption = None,
+    matcher: MatcherOption = DEFAULTS.matcher,
+    false_alarm: FalseAlarmOption = DEFAULTS.false_alarm,
+    embedding: EmbeddingOption = DEFAULTS.embedding,
+    svm: SvmOption = DEFAULTS.svm,
+    evidence: EvidenceOption = DEFAULTS.evidence,
+) -> None:
+    """Measure on your own labelled photos or video. The word `site` may be left out."""
+    is_video = bool(labels or people) or not path.is_dir()
+    if is_video and enroll != 1:
+        raise typer.BadParameter("--enroll goes with a folder per person")
+    options = Options(matcher, false_alarm, embedding, svm, evidence)
+    from canthus.app.evaluation import report
+    from canthus.app.evaluation.site import Evaluation
+    from canthus.gallery.matcher import Matcher
+    from canthus.gallery.store import Store
+
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
+    with output.Failures() as failures, Store(gallery_folder(gallery)) as store:
+        # So that the throwaway gallery's faces are erased then too.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            run = Evaluation(store, Matcher.load(options), options, recalibrate, failures.add)
+            results = (
+                run.on_video(path, labels, people) if is_video else run.on_folder(path, enroll)
+            )
+        finally:
+            signal.signal(signal.SIGTERM, before)
+        report.show(results, run.matcher.name)
+        if plots:
+            output.note(f"Drew {' and '.join(map(str, report.plot(results, plots)))}")
+
+
+@group.command()
+def reset(gallery: GalleryOption = None, matcher: MatcherOption = DEFAULTS.matcher) -> None:
+    """Undo --recalibrate for this matcher, and go back to the calibration that ships."""
+    from canthus.gallery.matcher import Matcher
+    from canthus.gallery.recognizer import calibration_key
+    from canthus.gallery.store import Store
+
+    loaded = Matcher.load(Options(matcher))
+    with Store(gallery_folder(gallery)) as store:
+        erased = [store.erase_setting(calibration_key(loaded, kind)) for kind in EvidenceName]
+    state = "no longer has a" if any(erased) else "had no"
+    output.note(f"{store.folder} {state} calibration of its own for the {loaded.name} matcher")

@@ -1,63 +1,79 @@
 """Calibrates on a user's own pictures: for their site, or for an embedder of their own."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import numpy as np
 
 from canthus.app.fitting.samples import PUPILS_RANGE_PX
 from canthus.app.fitting.trials import Subject, ray_scores, run_trials
 from canthus.gallery.matcher import Matcher, Observation
-from canthus.gallery.photos import read_photo
-from canthus.gallery.recognizer import calibration_key
 from canthus.gallery.store import Store
 from canthus.gallery.templates import TemplateMaker
 from canthus.models.calibration import fit_calibration
+from canthus.models.decision import Calibration
 from canthus.models.degrade import degrade
 from canthus.models.errors import CanthusError
 from canthus.models.evidence import RAYS
 from canthus.models.frames import Still
 from canthus.models.options import EvidenceName
 
-FEWEST_PEOPLE, MOST_PEOPLE, MOST_PHOTOS = 20, 150, 8
+FEWEST_PEOPLE, MOST_PEOPLE, MOST_PROBES = 20, 150, 6
 COPIES, VISITS = 2, 12
 
+Probes = Iterable[list[Observation]]
+"""The looks from each of one person's photos or visits."""
 
-def recalibrate(store: Store, matcher: Matcher, people: Mapping[str, Sequence[Path]]) -> int:
-    """Store a calibration in place of the shipped one. Returns how many people it rests on.
 
-    Each person's most frontal photo stands for their enrolment. The others, as they are and as a
-    distant camera would show them, stand for visits. Only aggregates are kept.
-    """
-    rng = np.random.default_rng(0)
-    found = (
-        _subject(matcher, photos[:MOST_PHOTOS], rng)
-        for photos in list(people.values())[:MOST_PEOPLE]
-    )
-    subjects = [subject for subject in found if subject]
-    if len(subjects) < FEWEST_PEOPLE:
+def check_enough(people: int) -> None:
+    if people < FEWEST_PEOPLE:
         raise CanthusError(
-            f"only {len(subjects)} people have two photos with a face in them; "
-            f"calibrating takes {FEWEST_PEOPLE} or more"
+            f"{people} people are both enrolled and seen again; calibrating takes "
+            f"{FEWEST_PEOPLE} or more"
         )
-    scores = ray_scores(TemplateMaker(matcher), subjects)
+
+
+def calibrate(
+    store: Store, matcher: Matcher, evidence: EvidenceName, people: Iterable[tuple[str, Probes]]
+) -> tuple[Calibration, int]:
+    """A calibration from visits by enrolled people, who are strangers to each other's templates,
+    and how many people it rests on. It holds aggregates only."""
+    maker = TemplateMaker(matcher)
+    subjects = list(islice(_subjects(store, maker, people), MOST_PEOPLE))
+    check_enough(len(subjects))
+    scores = ray_scores(maker, subjects)
     trials, _ = run_trials(
-        subjects, matcher.look, lambda seen: scores[id(seen.frontal)], VISITS, rng
+        subjects,
+        matcher.look,
+        lambda seen: scores[id(seen.frontal)],
+        VISITS,
+        np.random.default_rng(0),
     )
-    calibration = fit_calibration(trials, (*matcher.channel_sizes, RAYS))
-    store.put_setting(calibration_key(matcher, EvidenceName.ALL), calibration.arrays())
-    return len(subjects)
+    kinds = (RAYS,) if evidence == EvidenceName.RAYS else (*matcher.channel_sizes, RAYS)
+    if min(trials.similarities[kind].std() for kind in kinds) < 1e-5:
+        raise CanthusError(
+            "every face looks the same; check the embedder, and that the people differ"
+        )
+    return fit_calibration(trials, kinds), len(subjects)
 
 
-def _subject(matcher: Matcher, photos: Sequence[Path], rng: np.random.Generator) -> Subject | None:
-    groups: list[list[Observation]] = []
-    for path in photos:
-        frame = Still.from_rgb(read_photo(path))
-        for face in matcher.faces(frame, main_only=True)[:1]:
-            groups.append([matcher.observe(frame, face)])
-            for size in np.exp(rng.uniform(*np.log(PUPILS_RANGE_PX), COPIES)):
-                copy, expected = degrade(frame, face, min(size, face.pupils_px), rng)
-                if again := matcher.finder.follow(copy, expected):
-                    groups[-1].append(matcher.observe(copy, again))
-    groups.sort(key=lambda looks: looks[0].face.turn_deg)
-    return Subject(groups[0][:1], groups[1:]) if len(groups) > 1 else None
+def _subjects(
+    store: Store, maker: TemplateMaker, people: Iterable[tuple[str, Probes]]
+) -> Iterator[Subject]:
+    for name, probes in people:
+        person = store.person(name)
+        if person and person.views and (looks := list(islice(probes, MOST_PROBES))):
+            yield Subject([maker.observe(view) for view in store.views(person.id)], looks)
+
+
+def with_distant_copies(
+    matcher: Matcher, frame: Still, seen: Observation, rng: np.random.Generator
+) -> list[Observation]:
+    """A photo as it is, and as a camera further off would show it."""
+    looks = [seen]
+    low, high = np.log(PUPILS_RANGE_PX)
+    for size in np.exp(rng.uniform(low, high, COPIES)):
+        copy, expected = degrade(frame, seen.face, min(size, seen.face.pupils_px), rng)
+        if again := matcher.finder.follow(copy, expected):
+            looks.append(matcher.observe(copy, again))
+    return looks

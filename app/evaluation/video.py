@@ -1,0 +1,187 @@
+"""Trials from a labelled video: the real watcher and classifier, wired together in one process."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from canthus.app.evaluation.labels import SLACK_S, Label, visit_of
+from canthus.app.evaluation.trials import Results, Trial
+from canthus.app.fitting.site import MOST_PROBES
+from canthus.gallery.matcher import Matcher, Observation
+from canthus.gallery.recognizer import Recognizer
+from canthus.gallery.records import name_key
+from canthus.gallery.store import Store
+from canthus.gallery.video import Recording
+from canthus.models.errors import CanthusError, InputError
+from canthus.models.frames import Frame
+from canthus.models.options import Options
+from canthus.models.pose import BOX_PUPILS, average_face
+from canthus.stream.classifier import Classifier, Visit
+from canthus.stream.events import Event, EventType
+from canthus.stream.messages import (
+    Advice,
+    AskShortlist,
+    Moment,
+    Reply,
+    Request,
+    Shortlist,
+    TellDeparture,
+    TellLook,
+)
+from canthus.stream.watcher import Watcher
+
+KEPT_LOOKS = 6
+
+
+def frames_of(
+    video: Path, labels: Sequence[Label], advance: Callable[[float], None]
+) -> Iterator[Frame]:
+    """`advance` is told each further share of the video. Labels past its end are refused."""
+    last_s = max(label.start_s for label in labels)
+    with Recording(video) as recording:
+        length_s, done_s = recording.duration_s, 0.0
+        if length_s is None or last_s <= length_s + SLACK_S:
+            for frame in recording.frames():
+                yield frame
+                advance((frame.time_s - done_s) / (length_s or float("inf")))
+                done_s = frame.time_s
+        if last_s > done_s + SLACK_S:
+            cause = (
+                f"it is {done_s or length_s:.0f} s long, but a visit is labelled at {last_s:.0f} s"
+            )
+            raise InputError(video, cause, "check the labels' times, which count from its start")
+
+
+def try_video(
+    store: Store,
+    matcher: Matcher,
+    options: Options,
+    false_alarms: Sequence[float],
+    video: Path,
+    labels: Sequence[Label],
+    advance: Callable[[float], None],
+) -> Results:
+    """How often a face is looked at depends on how it stands, so each rate has its own run."""
+    enrolled = {name_key(person.name): person.name for person in store.people() if person.views}
+    if not enrolled:
+        raise CanthusError(
+            f"nobody is enrolled from a picture in {store.folder}; enrol them, or give --people DIR"
+        )
+    trials = [
+        Trial(
+            f"{video} at {label.start_s:.1f} s",
+            enrolled.get(label.person, label.person),
+            label.person in enrolled,
+        )
+        for label in labels
+    ]
+    runs = [
+        _Run(Recognizer(store, matcher, replace(options, false_alarm=rate)), labels, trials)
+        for rate in false_alarms
+    ]
+    min(runs, key=lambda run: run.rate).measures = True
+    for frame in frames_of(video, labels, advance):
+        for run in runs:
+            run.watcher.see(frame)
+    for run in runs:
+        run.watcher.close()
+    return Results(trials, len(enrolled), false_alarms, {r.rate: r.names_on_nobody for r in runs})
+
+
+def looks_in(
+    matcher: Matcher, video: Path, labels: Sequence[Label], advance: Callable[[float], None]
+) -> dict[str, list[list[Observation]]]:
+    """To calibrate on: for each person, a few looks from each visit. Nothing is decided."""
+    told: list[TellLook] = []
+
+    def ask(request: Request) -> Reply:
+        if isinstance(request, TellLook):
+            told.append(request)
+        return Shortlist(people=[], revision=0) if isinstance(request, AskShortlist) else Advice()
+
+    people: dict[str, dict[int, list[Observation]]] = defaultdict(dict)
+    watcher, rng = Watcher(matcher, ask), np.random.default_rng(0)
+    for frame in frames_of(video, labels, advance):
+        watcher.see(frame)
+        for look in told:
+            index = visit_of(labels, frame.time_s, look.moment.box)
+            x, y, width, height = look.moment.box
+            centre = np.array([x + width / 2, y + height / 2])
+            rough = average_face(centre, width / BOX_PUPILS[0], look.yaw_deg)
+            if index is None or not (face := matcher.finder.follow(frame, rough)):
+                continue
+            visits = people[labels[index].person]
+            if index in visits or len(visits) < MOST_PROBES:
+                kept = visits.setdefault(index, [])
+                kept.append(matcher.observe(frame, face))
+                if len(kept) > KEPT_LOOKS:
+                    del kept[rng.integers(len(kept))]
+        told.clear()
+    return {name: list(visits.values()) for name, visits in people.items()}
+
+
+class _Run:
+    """Writes into the trials what happens at one false-alarm rate."""
+
+    def __init__(
+        self, recognizer: Recognizer, labels: Sequence[Label], trials: Sequence[Trial]
+    ) -> None:
+        self.rate = recognizer.options.false_alarm
+        self.measures = False
+        """Whether this run gives the sizes, poses, ranks and scores too."""
+        self.names_on_nobody = 0
+        self.watcher = Watcher(recognizer.matcher, self._ask)
+        self._classifier = Classifier(recognizer, self._compared)
+        self._labels, self._trials = labels, trials
+        self._turns_deg: dict[int, list[float]] = defaultdict(list)
+        self._most_looks: dict[int, int] = defaultdict(int)
+
+    def _visit_at(self, moment: Moment) -> int | None:
+        return visit_of(self._labels, moment.media_time, moment.box)
+
+    def _ask(self, request: Request) -> Reply:
+        reply, events = self._classifier.handle("video", request)
+        if self.measures and isinstance(request, TellLook | TellDeparture):
+            self._saw(request)
+        for event in events:
+            if event.type == EventType.IDENTIFIED:
+                self._named(event)
+        return reply
+
+    def _saw(self, request: TellLook | TellDeparture) -> None:
+        if (index := self._visit_at(request.moment)) is None:
+            return
+        trial = self._trials[index]
+        trial.pupils_px = max(trial.pupils_px or 0, request.moment.box[2] / BOX_PUPILS[0])
+        if isinstance(request, TellLook):
+            self._turns_deg[index].append(request.turn_deg)
+            trial.turn_deg = statistics.median(self._turns_deg[index])
+
+    def _compared(self, visit: Visit) -> None:
+        index = self._visit_at(visit.moment)
+        if not (self.measures and visit.comparison) or index is None:
+            return
+        trial, looks = self._trials[index], len(visit.evidence)
+        rank = trial.rank
+        trial.compared(visit.comparison.candidates)
+        # A visit may break into several tracks. One that gave a name speaks for it, or the longest.
+        if looks < self._most_looks[index] or self.rate in trial.names:
+            trial.rank = rank
+        self._most_looks[index] = max(looks, self._most_looks[index])
+
+    def _named(self, event: Event) -> None:
+        assert event.person and event.box and event.media_time is not None
+        index = visit_of(self._labels, event.media_time, event.box)
+        if index is None:
+            self.names_on_nobody += 1
+            return
+        trial = self._trials[index]
+        trial.names.setdefault(self.rate, set()).add(event.person.name)
+        waited_s = max(0.0, event.media_time - self._labels[index].start_s)
+        trial.seconds_to_name.setdefault(self.rate, waited_s)
+        if self.measures and event.person.name == trial.person:
+            trial.rank = 1
