@@ -66,7 +66,7 @@ def draw(rgb: Image, overlays: Iterable["Overlay"], scale: float = 1.0) -> Image
 
 
 def _fixed(points_px: Floats) -> Ints:
-    return np.rint(np.clip(np.nan_to_num(points_px), -1e6, 1e6) * 2**_SHIFT).astype(np.int32)
+    return np.asarray(np.rint(np.clip(np.nan_to_num(points_px), -1e6, 1e6) * 2**_SHIFT), np.int32)
 
 
 def _draw_rays(picture: Image, rays_px: Floats, face_px: int) -> None:
@@ -84,16 +84,20 @@ def _draw_rays(picture: Image, rays_px: Floats, face_px: int) -> None:
 
 @lru_cache(maxsize=256)
 def _label(text: str, size_px: int, colour: Colour) -> Image:
-    text = " ".join(text.split())
-    text = text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 1]}…"
-    font, margin = _font(text, size_px), size_px // 3
+    text = shortened(text)
+    font, margin = font_for(text, size_px), size_px // 3
     width = round(font.getlength(text)) + 2 * margin
     label = PIL.Image.new("RGB", (width, size_px + 2 * margin), colour)
     ImageDraw.Draw(label).text((margin, label.height / 2), text, "white", font, anchor="lm")
     return np.asarray(label)
 
 
-def _font(text: str, size_px: int) -> ImageFont.FreeTypeFont:
+def shortened(text: str, longest: int = LONGEST_LABEL) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def font_for(text: str, size_px: int) -> ImageFont.FreeTypeFont:
     if any(unicodedata.east_asian_width(letter) == "W" for letter in text):
         for name in WIDE_FONTS:
             with suppress(OSError):
