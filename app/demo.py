@@ -10,9 +10,7 @@ from pathlib import Path
 from canthus.app import output
 from canthus.app.synthetic.film import film, one_by_one
 from canthus.app.synthetic.heads import head
-from canthus.gallery.enrolment import enrol
-from canthus.gallery.matcher import Matcher
-from canthus.gallery.store import Store
+from canthus.gallery import Gallery
 from canthus.models.errors import CanthusError
 from canthus.models.options import MatcherName, Options
 from canthus.stream import replay
@@ -42,12 +40,11 @@ def show(out: Path | None, http: str | None, gallery: Path | None) -> None:
     _say_what_next()
 
 
-def _enrol(gallery: Path, scratch: Path) -> None:
-    with Store(gallery) as store:
-        matcher = Matcher.load(OPTIONS, store)
+def _enrol(folder: Path, scratch: Path) -> None:
+    with Gallery(folder, OPTIONS) as gallery:
         for name, seed in RESIDENTS.items():
             scan = head(seed).write(scratch / f"synthetic-{seed}.obj")
-            (verdict,) = enrol(store, matcher, name, [scan])
+            (verdict,) = gallery.enroll(name, scan)
             if verdict.status == "refused":
                 raise CanthusError(verdict.message)
             output.note(f"Enrolled {name} from a textured 3D scan")

@@ -57,12 +57,10 @@ class Encoder:
         if self._stream is None:
             rate = min(1 / self._tick_s, Fraction(60))
             self._stream = self._container.add_stream("libx264", rate, options=_H264)
-            self._stream.height, self._stream.width = (
-                max(2, n // 2 * 2) for n in picture.shape[:2]
-            )
-            self._stream.pix_fmt = "yuv420p"
-            self._stream.codec_context.time_base = self._tick_s
-        width, height = self._stream.width, self._stream.height
+            codec = self._stream.codec_context
+            codec.height, codec.width = (max(2, n // 2 * 2) for n in picture.shape[:2])
+            codec.pix_fmt, codec.time_base = "yuv420p", self._tick_s
+        width, height = self._stream.codec_context.width, self._stream.codec_context.height
         picture = picture[: picture.shape[0] // 2 * 2 or 1, : picture.shape[1] // 2 * 2 or 1]
         planes = cv2.cvtColor(cv2.resize(picture, (width, height)), cv2.COLOR_RGB2YUV_I420)
         frame = av.VideoFrame.from_ndarray(planes.astype("u1", copy=False), "yuv420p")

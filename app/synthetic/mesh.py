@@ -34,10 +34,11 @@ class Mesh:
         import PIL.Image
         import trimesh
 
-        material = trimesh.visual.material.SimpleMaterial(
+        visuals: Any = trimesh.visual  # it has no types
+        material = visuals.material.SimpleMaterial(
             PIL.Image.fromarray(self.texture), diffuse=(255, 255, 255, 255), name=path.stem
         )
-        visual: Any = trimesh.visual.TextureVisuals(self.uv, material)
+        visual = visuals.TextureVisuals(self.uv, material)
         if path.suffix == ".ply":
             visual = visual.to_color()
         scale = 0.001 if path.suffix == ".glb" else 1.0  # glTF is in metres
