@@ -28,6 +28,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
+	@echo 'Installing Canthus and its libraries into .venv. This takes a minute or two.'
 	$(BIN)/pip install --quiet --editable '.[web,bridges]'
 	@touch $@
 

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 import urllib.request
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -128,10 +129,11 @@ def test_the_annotated_settings_read_with_every_line_switched_on(deploy, tmp_pat
     everything.write_text(
         re.sub(r"^#(?=\S)", "", (deploy / "canthus.toml").read_text(), flags=re.M)
     )
-    settings = read_settings(everything)
+    assert read_settings(everything).mqtt.username == "canthus"
+    shown = tomllib.loads(everything.read_text())
     for_experiments = {"embedding", "svm", "evidence", "stuck_after_s"}
-    assert settings.model_fields_set == set(Settings.model_fields) - for_experiments
-    assert settings.cameras[0].model_fields_set >= set(Camera.model_fields) - {"password_file"}
+    assert shown.keys() == set(Settings.model_fields) - for_experiments
+    assert shown["cameras"][0].keys() >= set(Camera.model_fields) - {"password_file"}
 
 
 def test_the_image_is_not_root_and_its_own_command_serves(image, machine):
