@@ -5,8 +5,9 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import typer
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 # Control characters, line separators and the overrides of writing direction.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_BATCH = 500
+
+as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def printable(text: str) -> str:
@@ -45,8 +49,14 @@ def set_up() -> None:
 
 def result(record: Mapping[str, object], line: str) -> None:
     """Print `record` for a program, or `line` for a person."""
-    text = printable(line) if sys.stdout.isatty() else json.dumps(record, ensure_ascii=False)
-    print(text, flush=True)
+    print(printable(line) if sys.stdout.isatty() else as_json(record), flush=True)
+
+
+def lines(texts: Iterable[str]) -> None:
+    """Print many lines in few writes, however standard output is buffered."""
+    texts = iter(texts)
+    while batch := list(islice(texts, _BATCH)):
+        print("\n".join(batch), flush=True)
 
 
 def event(event: "Event", flush: bool = True) -> None:
@@ -54,14 +64,22 @@ def event(event: "Event", flush: bool = True) -> None:
     print(text, flush=flush)
 
 
-def entry(entry: "Entry", flush: bool = True) -> None:
+def entries(found: "Iterable[Entry]") -> None:
+    if sys.stdout.isatty():
+        for one in found:
+            entry(one)
+    else:
+        lines(one.json for one in found)
+
+
+def entry(entry: "Entry") -> None:
     """The same as `event`, for one that is already JSON."""
     if sys.stdout.isatty():
         from canthus.stream.events import Event
 
-        event(Event.model_validate_json(entry.json), flush)
+        event(Event.model_validate_json(entry.json))
     else:
-        print(entry.json, flush=flush)
+        print(entry.json, flush=True)
 
 
 def describe(event: "Event") -> str:

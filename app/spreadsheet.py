@@ -2,8 +2,10 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
+
+from pydantic_core import from_json
 
 from canthus.stream.journal import Entry
 
@@ -14,9 +16,9 @@ _FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 _CHUNK = 65_536
 
 
-def as_text(value: object) -> object:
+def as_text(value: str | None) -> str | None:
     """A leading apostrophe is how spreadsheets are told that a cell is not a formula."""
-    risky = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+    risky = value and value.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{value}" if risky else value
 
 
@@ -25,18 +27,18 @@ def csv_chunks(entries: Iterable[Entry]) -> Iterator[str]:
     buffer.write("\ufeff")  # without this mark, Excel takes UTF-8 for its local code page
     writer = csv.writer(buffer)
     writer.writerow(COLUMNS)
+    plain, rest = itemgetter(*_PLAIN), itemgetter(*_REST)
     for entry in entries:
-        event = json.loads(entry.json)
+        event = from_json(entry.json)
         person = event["person"] or {}
-        for key in ("camera", "detail"):
-            event[key] = as_text(event[key])
+        event["camera"], event["detail"] = as_text(event["camera"]), as_text(event["detail"])
         writer.writerow(
             [
-                *(event[key] for key in _PLAIN),
+                *plain(event),
                 as_text(person.get("name")),
                 person.get("id"),
                 *(event["box"] or [None] * 4),
-                *(event[key] for key in _REST),
+                *rest(event),
             ]
         )
         if buffer.tell() >= _CHUNK:

@@ -23,6 +23,7 @@ from web_support import Cameraless, eventually, free_port
 
 from canthus.app.bridges.topics import slug
 from canthus.app.integrations import MqttSettings, WebhookSettings, attached
+from canthus.stream.reports import CameraHealth
 
 NAMES = ["Zoë", "李明", "王芳", "a/b+#", "{{ 1 }}", "unknown"]
 
@@ -142,11 +143,13 @@ def test_discovery_events_renaming_and_forgetting(broker, service):
     eventually(lambda: set(sensors(broker.retained()).values()) == {"unavailable"})
 
     store.forget(people["李明"].id)  # while the service is stopped
+    service.cameras.append(CameraHealth(name="车库/+", up=True))
     with attached(service, mqtt=broker.settings):
         eventually(lambda: "李明" not in str(broker.retained()))
         assert "王芳" in sensors(broker.retained())
         # Their camera has no other arrival. Home Assistant would ignore an empty payload.
         eventually(lambda: broker.retained().get(f"canthus/cameras/{slug('车库/+')}") == "{}")
+        assert sensors(broker.retained())["车库/+"] is None
 
 
 def test_nothing_is_lost_while_the_broker_or_the_service_is_away(broker, service, endpoint):

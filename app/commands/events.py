@@ -66,8 +66,7 @@ def events(
         if csv:
             sys.stdout.writelines(csv_chunks(entries))
         else:
-            for entry in entries:
-                output.entry(entry, flush=False)
+            output.entries(entries)
         sys.stdout.flush()
         if first is None:
             held = journal.last_seq() + 1 - journal.first_seq()

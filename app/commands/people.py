@@ -1,5 +1,6 @@
 """`canthus list`, `rename`, `forget`, `consent` and `changes`."""
 
+import sys
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,9 +29,7 @@ def list_people(gallery: GalleryOption = None) -> None:
         people = sorted(enrolled.people(), key=lambda person: person.name.casefold())
     if not people:
         output.note(f"nobody is enrolled in {enrolled.store.folder}; start with `canthus enroll`")
-    width = min(max((len(person.name) for person in people), default=0), 32)
-    for person in people:
-        _show(person, width)
+    _show(*people)
 
 
 def rename(
@@ -103,9 +102,17 @@ def changes(gallery: GalleryOption = None) -> None:
         output.result(vars(change) | {"time": stamp(change.time)}, line)
 
 
-def _show(person: "Person", width: int = 0) -> None:
+def _show(*people: "Person") -> None:
     from canthus.app.results import PersonResult
 
+    if sys.stdout.isatty():
+        width = min(max((len(person.name) for person in people), default=0), 32)
+        output.lines(output.printable(f"{one.name:{width}}  {_facts(one)}") for one in people)
+    else:
+        output.lines(output.as_json(vars(PersonResult.of(person))) for person in people)
+
+
+def _facts(person: "Person") -> str:
     held = [(person.scans, "scan"), (person.views, "view")]
     facts = [f"{count} {noun}{'s' * (count != 1)}" for count, noun in held if count]
     facts.append(f"enrolled {person.enrolled_at.astimezone():%Y-%m-%d}")
@@ -113,4 +120,4 @@ def _show(person: "Person", width: int = 0) -> None:
         facts.append(f"expires {person.expires.astimezone():%Y-%m-%d %H:%M}")
     if person.consent:
         facts.append(f"consent: {person.consent}")
-    output.result(vars(PersonResult.of(person)), f"{person.name:{width}}  {', '.join(facts)}")
+    return ", ".join(facts)

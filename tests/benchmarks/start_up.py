@@ -9,6 +9,7 @@ from canthus.gallery.store import Store
 
 report("--help", **timed(command("--help"), 7))
 with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
+    store.database.rows("PRAGMA synchronous = OFF")  # only to fill it sooner
     enrolled = 0
     for people in (50, 10_000):
         for number in range(enrolled, enrolled := people):
