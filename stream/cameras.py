@@ -25,10 +25,12 @@ _URL = re.compile(
 )
 _NAMED = re.compile(r"([^=:/\\]+)=(.+)")
 _DEVICE = re.compile(r"\d+|/dev/.+")
+# Not `str.isprintable`, which refuses the joiners that Persian and emoji are written with.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name) > MAX_NAME_LENGTH:
+    if not name.strip() or _UNPRINTABLE.search(name) or len(name) > MAX_NAME_LENGTH:
         raise ValueError(f"give a name of 1 to {MAX_NAME_LENGTH} printable characters")
     return name
 
@@ -69,7 +71,7 @@ class Camera(BaseModel):
             name = f"usb{source}"
         else:
             name = Path(source).stem if os.path.lexists(source) or _is_device(source) else "camera"
-        name = "".join(filter(str.isprintable, name)).strip()[:MAX_NAME_LENGTH]
+        name = _UNPRINTABLE.sub("", name).strip()[:MAX_NAME_LENGTH]
         return cls(name=name or "camera", address=source)
 
     @property

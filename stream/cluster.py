@@ -1,10 +1,12 @@
 """Runs a replay's pieces on a Dask cluster, each through a pipeline of its own."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from canthus.gallery.database import GALLERY_FILE
+from canthus.gallery.matcher import Matcher
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import Options
 from canthus.stream.checkpoints import Outcome
@@ -32,7 +34,9 @@ class Cluster:
             from distributed import Client
         except ImportError:
             raise CanthusError("Dask is not installed; install Canthus's `dask` extra") from None
-        self._address, self._gallery, self._options = address, gallery, options
+        self._address, self._gallery = address, gallery
+        # Settled here, or a node that lacks the weights would quietly name fewer people.
+        self._options = replace(options, matcher=Matcher.load(options).name)
         try:
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError):
@@ -80,4 +84,4 @@ class Cluster:
             yield from ((piece.number, item) for item in items)
 
     def usage(self) -> Usage:
-        return Usage()
+        return Usage(matcher=self._options.matcher)

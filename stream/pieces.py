@@ -80,7 +80,7 @@ def plan(footage: Sequence[Footage], jobs: int, *, split: bool) -> list[Piece]:
 def _cuts(item: Footage, count: int) -> Iterator[float]:
     """The times of the key frames that part a video about evenly."""
     options = {"protocol_whitelist": "file"}
-    with av.open(str(item.path.absolute()), options=options, metadata_errors="replace") as video:
+    with av.open(str(item.path.absolute()), options=options) as video:
         stream = video.streams.video[0]
         if not stream.time_base or not _SEEKABLE & set(video.format.name.split(",")):
             return

@@ -190,7 +190,7 @@ def _open(camera: Camera) -> av.container.InputContainer:
     else:
         options |= {"analyzeduration": "500000"}
     timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-    return av.open(address, "r", kind, options, timeout=timeouts, metadata_errors="replace")
+    return av.open(address, "r", kind, options, timeout=timeouts)
 
 
 def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:

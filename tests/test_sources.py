@@ -49,6 +49,7 @@ def next_trouble(source):
         ("rtsp://cam.example/user=a_password=pw_channel=1", "cam.example", "rtsp://cam.example"),
         ("rtsp://[::1]:8554/live", "[::1]", "rtsp://[::1]:8554"),
         ("Zoë's door=0", "Zoë's door", "0"),
+        ("👩\u200d🍳\u00a0door=0", "👩\u200d🍳\u00a0door", "0"),
         ("0", "usb0", "0"),
         ("/dev/video2", "video2", "/dev/video2"),
         ("u:pw@cam.example/live", "camera", "camera camera"),
