@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from canthus.models.errors import InputError
 from canthus.models.meshes import Mesh
 
 FILE = "scans/ict-facekit/ict_facekit.npz"
+"""Where the fitting data keeps it."""
 
 # How far each blend shape goes at full strength; a name stands for both its sides.
 EXPRESSIONS = {
@@ -34,19 +36,21 @@ class FaceKit:
     """The vertices of the 68 Multi-PIE points."""
 
     @classmethod
-    def load(cls, data: Path) -> "FaceKit":
-        if not (data / FILE).is_file():
-            raise InputError(data / FILE, "no such file", "give the folder that holds scans/")
-        with np.load(data / FILE) as file:
-            size = file["neutral"].size
-            return cls(
-                file["neutral"].astype("f8"),
-                file["triangles"].astype("i8"),
-                file["identity_modes"].astype("f4").reshape(-1, size),
-                file["expression_modes"].astype("f4").reshape(-1, size),
-                [str(name).split("_")[0] for name in file["expression_names"]],
-                file["landmarks68"],
-            )
+    def load(cls, path: Path) -> "FaceKit":
+        try:
+            with np.load(path) as file:
+                size = file["neutral"].size
+                return cls(
+                    file["neutral"].astype("f8"),
+                    file["triangles"].astype("i8"),
+                    file["identity_modes"].astype("f4").reshape(-1, size),
+                    file["expression_modes"].astype("f4").reshape(-1, size),
+                    [str(name).split("_")[0] for name in file["expression_names"]],
+                    file["landmarks68"],
+                )
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
+            fix = "give ict_facekit.npz, or a folder of scans"
+            raise InputError(path, "no head model could be read from it", fix) from None
 
     @property
     def fiducials(self) -> Ints:

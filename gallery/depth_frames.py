@@ -12,6 +12,7 @@ from PIL import Image as Pillow
 
 from canthus.gallery.folders import entries, usable_files
 from canthus.gallery.photos import PHOTO_SUFFIXES, read_photo
+from canthus.gallery.video import FOLDER_FRAME_RATE
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError
 
@@ -88,7 +89,34 @@ def read_camera(picture: Path, intrinsics: str | None = None) -> Camera:
         raise InputError(intrinsics, "these are not a camera's intrinsics", _HOW) from None
 
 
-def read_depth_frame(path: Path, camera: Camera, colour: Path | None) -> "DepthFrame":
+def read_depth_picture(
+    path: Path, colour: Path | None = None, intrinsics: str | None = None
+) -> "DepthFrame":
+    """Unless they are given, its camera and its colour picture are looked for beside it."""
+    camera = read_camera(path, intrinsics)
+    if colour is None and _is_grey_16(path):
+        colour = colour_pictures([path]).get(path)
+    return _read_frame(path, camera, colour)
+
+
+class DepthRecording:
+    """A folder for which `depth_pictures` finds some."""
+
+    def __init__(self, folder: Path) -> None:
+        self._pictures = depth_pictures(folder)
+        self._colours = colour_pictures(self._pictures)
+        self._camera = read_camera(self._pictures[0])
+        self.fps = self._camera.fps or FOLDER_FRAME_RATE
+
+    def __len__(self) -> int:
+        return len(self._pictures)
+
+    def frame(self, number: int) -> "DepthFrame":
+        path = self._pictures[number]
+        return _read_frame(path, self._camera, self._colours.get(path))
+
+
+def _read_frame(path: Path, camera: Camera, colour: Path | None) -> "DepthFrame":
     from canthus.models.depth_camera import DepthFrame, Intrinsics
 
     depth = _read_depth(path) * np.float32(camera.unit_mm)

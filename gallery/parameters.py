@@ -11,7 +11,7 @@ from canthus.models.arrays import Arrays
 from canthus.models.surface import Surface
 
 SHIPPED = Path(__file__).with_name("fitted")
-WITHOUT_FOLDS = {"shape", "heads", "morphable", "scan_evidence"}
+WITHOUT_FOLDS = {"shape", "heads", "morphable", "scan_evidence", "scan_support"}
 """Behind no figure on real people, so every fit shares them."""
 
 

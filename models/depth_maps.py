@@ -36,6 +36,12 @@ def fill_holes(picture: Floats, holes: Mask) -> Floats:
     return filled
 
 
+def bridged(depth_mm: Floats, usual_mm: Floats) -> Floats:
+    """A depth map whose holes are closed with the usual shape, raised to meet their rims."""
+    usual = np.nan_to_num(usual_mm, nan=-130)
+    return np.asarray(usual + fill_holes(depth_mm - usual, np.isnan(depth_mm)))
+
+
 def painted(mesh: Mesh, raster: Raster) -> Image | None:
     """The mesh's colour in each pixel of a raster of it, black on the background."""
     if mesh.paint is None:

@@ -4,14 +4,14 @@ A point's radius is its geodesic distance from the nose tip, and its angle is me
 reference plane. Neither changes when the head turns.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 import potpourri3d
 
 from canthus.models.arrays import Floats, Image, Ints, Mask
-from canthus.models.depth_maps import fill_holes, small_holes, smoothed
+from canthus.models.depth_maps import bridged, fill_holes, small_holes, smoothed
 from canthus.models.meshes import Mesh, grid_triangles, longest_edges
 from canthus.models.raster import rasterise
 from canthus.models.surface import GRID, Surface, to_grid
@@ -33,6 +33,7 @@ _EYE_DETOUR = 1.1  # the way to an eye over the mean face, against the straight 
 _LONGEST_SIDE_PX = 28
 _HOLE_MM2 = 150  # a smaller hole bends no geodesic enough to matter
 _SECTORS = 72
+_AROUND_PX = 20
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,26 @@ class PolarMaps:
 
     @property
     def colour_moments(self) -> Floats | None:
-        """Of the colours over the nose's own, so that exposure and white balance drop out."""
-        if self.colour is None:
-            return None
-        column, row = NOSE_PX
-        white = np.median(self.colour[row - 30 : row, column - 30 : column + 30], axis=(0, 1))
-        return patch_moments(100 * self.colour / np.maximum(white, 1))
+        return None if self.colour is None else patch_moments(self.colour)
 
     @property
     def patch_weights(self) -> Floats:
         return np.asarray(patches(self.valid.astype(np.float32)).mean(axis=(1, 2)))
+
+    def levelled(self) -> "PolarMaps":
+        """Each map against its own surroundings, so that a slightly tilted plane, the exposure
+        and the white balance all drop out."""
+        depth = self.depth_mm - _surroundings(self.depth_mm)
+        if self.colour is None:
+            return replace(self, depth_mm=depth)
+        counts = np.where(self.valid, np.float32(1), np.float32(1e-3))
+        usual = _surroundings(self.colour * counts[..., None]) / _surroundings(counts)[..., None]
+        return replace(self, depth_mm=depth, colour=100 * self.colour / (usual + 1))
+
+
+def _surroundings(picture: Floats) -> Floats:
+    small = cv2.resize(picture, (SIDE // 4, SIDE // 4), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(cv2.GaussianBlur(small, (0, 0), _AROUND_PX / 4), (SIDE, SIDE)))
 
 
 def eye_centres_mm(surface: Surface) -> Floats:
@@ -85,20 +96,27 @@ def geodesic_distances(mesh: Mesh) -> Floats:
     return np.asarray(solver.compute_distance(tip))
 
 
-def polar_maps(surface: Surface, bridge: Surface | None) -> PolarMaps:
-    """Map a face's height and colour to the polar plane.
+def published_maps(surface: Surface) -> PolarMaps:
+    """As in the paper: angles in the plane of nose and eyes, and geodesics that run round holes."""
+    return _polar_maps(surface, reference_plane(eye_centres_mm(surface)), None)
 
-    The paper lets geodesics run round holes, and masks what lies behind them. Given the mean face
-    as a `bridge`, they cross a hole on that shape instead, and far less has to be masked.
+
+def bridged_maps(surface: Surface, mean: Surface) -> PolarMaps:
+    """As Canthus matches: geodesics cross a hole on the mean shape, so little has to be masked.
+
+    The plane is turned upright about the line of the eyes. The paper's leans back so far that it
+    sees the mouth and chin almost edge-on.
     """
+    return _polar_maps(surface, np.eye(3), mean)
+
+
+def _polar_maps(surface: Surface, plane: Floats, bridge: Surface | None) -> PolarMaps:
     depth = smoothed(surface.depth_mm, 1.0)
     missing = np.isnan(depth)
     seen = ~missing | small_holes(missing, _HOLE_MM2)
-    usual = np.zeros_like(depth) if bridge is None else np.nan_to_num(bridge.depth_mm, nan=-130)
-    depth = usual + fill_holes(depth - usual, missing)
+    depth = fill_holes(depth, missing) if bridge is None else bridged(depth, bridge.depth_mm)
     mesh = _face_mesh(smoothed(depth, CELL_MM / 3), seen | (bridge is not None))
     eyes = eye_centres_mm(surface)
-    plane = reference_plane(eyes)
     flat, distances = mesh.vertices @ plane.T, geodesic_distances(mesh)
     geodesic_map, trusted = self_occlusion(Mesh(flat, mesh.triangles), distances)
 

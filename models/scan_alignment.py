@@ -82,6 +82,12 @@ def faces_in_mm(model: FaceModel, mesh: Mesh) -> list[ScannedFace]:
     return _faces(model, mesh, 1.0, [1.0])
 
 
+def head_mesh(mesh: Mesh, to_face: Similarity) -> Mesh:
+    """The part of a scan around a face, in the face frame, with triangles and without spikes."""
+    head = _within(mesh.with_vertices(to_face(mesh.vertices)), _HEAD_BOX_MM)
+    return without_spikes(_skin(head) if mesh.is_cloud else head)
+
+
 def frontal_surface(mesh: Mesh, endocanthions_mm: Floats) -> Surface:
     """Draw a mesh that is in the face frame, closing pinholes but no more."""
     raster = _frontal_raster(mesh)
@@ -115,8 +121,7 @@ def _face_at(
 ) -> ScannedFace | None:
     """The face that `rough` brings near the face frame, if the surface there really is one."""
     for again in (True, False):
-        head = _within(mesh.with_vertices(rough(mesh.vertices)), _HEAD_BOX_MM)
-        head = without_spikes(_skin(head) if mesh.is_cloud else head)
+        head = head_mesh(mesh, rough)
         samples = even_points(_within(head, _FACE_BOX_MM), SAMPLE_MM)
         if len(samples) < 500 or (fit := fit_face(model, samples)) is None:
             return None

@@ -52,25 +52,22 @@ def patch_moments(picture: Floats, patch: int = PATCH, order: int = ORDER) -> Fl
     return np.abs(tiles.reshape(-1, patch**2) @ _basis(patch, order)).reshape(len(tiles), -1)
 
 
-class MomentGallery:
-    """The (models, patches, magnitudes) moments of enrolled faces."""
+def patch_squares(models: Floats, probe: Floats) -> Floats:
+    """(models, patches) squared distances, from (models, patches, magnitudes) moments."""
+    difference = models - probe
+    return np.asarray(np.einsum("mpk,mpk->mp", difference, difference))
 
-    def __init__(self, moments: Floats, balanced: bool = True) -> None:
-        """In the paper a patch's mean outweighs its other 20 moments together. `balanced` evens
-        them out halfway, by their spread over a gallery of enough faces."""
-        spread = (
-            moments.std(axis=0) if balanced and len(moments) >= 5 else np.ones(moments.shape[1:])
-        )
-        self._scale = (1 / np.sqrt(spread + 0.05 * np.median(spread) + 1e-9)).astype(np.float32)
-        self._moments = moments * self._scale
 
-    def distances(self, probe: Floats, weights: Floats) -> Floats:
-        """Eq. 10, to every model. The weights are (patches,), or (models, patches).
+def weighted_distances(squares: Floats, weights: Floats) -> Floats:
+    """Eq. 10, with the probe's (patches,) weights."""
+    return np.asarray(np.sqrt(squares @ weights**2))
 
-        Dividing by their norm changes no ranking in the first case, and in the second keeps a
-        model from gaining by its own holes.
-        """
-        difference = self._moments - probe * self._scale
-        squares = np.einsum("mpk,mpk->mp", difference, difference)
-        norm = np.maximum(np.sum(weights**2, axis=-1), 1e-9)
-        return np.asarray(np.sqrt(np.sum(squares * weights**2, axis=-1) / norm))
+
+def robust_distances(squares: Floats, weights: Floats) -> Floats:
+    """Eq. 10 as a mean of roots, so that a smile's few patches cannot outweigh all the rest.
+
+    The (models, patches) weights are both faces' together. A patch's moments suffer from even a
+    small hole, hence their high power. A model gains nothing by its own holes.
+    """
+    trust = weights**4 + 1e-9
+    return np.asarray((np.sum(np.sqrt(np.sqrt(squares)) * trust, axis=1) / trust.sum(axis=1)) ** 2)

@@ -3,7 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from canthus.gallery.recognizer import FINAL_DEVIATIONS, Comparison, Recognizer, is_someone_else
 from canthus.models.decision import Outcome
@@ -23,7 +23,11 @@ from canthus.stream.messages import (
     Shortlist,
     TellDeparture,
     TellLook,
+    TellScan,
 )
+
+if TYPE_CHECKING:
+    from canthus.stream.depth_visits import DepthVisits
 
 MOST_VISITS = 256
 """Open at once on one camera. A worker has fewer tracks, so only a faulty one reaches this."""
@@ -77,6 +81,7 @@ class Classifier:
         self._visits: dict[str, dict[str, Visit]] = defaultdict(dict)
         self._named: OrderedDict[str, tuple[str, Summary]] = OrderedDict()
         self._revision = recognizer.roster.revision
+        self._depth: DepthVisits | None = None
 
     def handle(self, camera: str, request: Request) -> tuple[Reply, list[Event]]:
         self._follow_gallery()
@@ -87,13 +92,21 @@ class Classifier:
             return Models(models={id: model.arrays() for id, model in models.items() if model}), []
         if isinstance(request, TellLook):
             return self._look(camera, request)
+        if isinstance(request, TellScan):
+            from canthus.stream.depth_visits import DepthVisits  # only depth cameras pay for it
+
+            self._depth = self._depth or DepthVisits(self._recognizer)
+            return self._depth.look(camera, request)
+        if self._depth and self._depth.holds(camera, request.track):
+            return Advice(), self._depth.depart(camera, request)
         return Advice(), self._depart(camera, request)
 
     def close_camera(self, camera: str) -> list[Event]:
         """Its worker is gone, so its visits are over."""
         self._follow_gallery()
         visits = self._visits.pop(camera, {}).values()
-        return [event for visit in visits for event in self._close(visit, visit.moment, None)]
+        events = [event for visit in visits for event in self._close(visit, visit.moment, None)]
+        return events + (self._depth.close_camera(camera) if self._depth else [])
 
     def correct(self, track: str) -> None:
         """The name given to this recent visit was wrong. Stores the visitor as a look-alike."""

@@ -85,6 +85,27 @@ class TellLook(Message):
     """The error vector against each shortlisted person's model."""
 
 
+class Picture(Message):
+    """A look at the colours of a depth frame."""
+
+    channels: Vectors
+    detail_px: float = Field(gt=0, lt=1e5)
+    yaw_deg: float = Field(ge=-90, le=90)
+    turn_deg: float = Field(ge=0, le=180)
+
+
+class TellScan(Message):
+    """One look at a tracked face in a depth frame."""
+
+    kind: Literal["scan"] = "scan"
+    track: Id
+    started_s: Seconds
+    moment: Moment
+    template: Vectors
+    is_coarse: bool
+    picture: Picture | None
+
+
 class TellDeparture(Message):
     kind: Literal["departure"] = "departure"
     track: Id
@@ -122,7 +143,7 @@ class Refusal(Message):
     cause: str
 
 
-Request = AskShortlist | AskModels | TellLook | TellDeparture
+Request = AskShortlist | AskModels | TellLook | TellScan | TellDeparture
 Reply = Shortlist | Models | Advice | Refusal
 _REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
 _REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])

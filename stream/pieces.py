@@ -9,6 +9,7 @@ from pathlib import Path
 
 import av
 
+from canthus.gallery.depth_frames import DepthRecording, depth_pictures
 from canthus.gallery.folders import usable_files
 from canthus.gallery.video import VIDEO_SUFFIXES, Recording
 from canthus.models.errors import InputError
@@ -47,8 +48,12 @@ def find_footage(sources: Sequence[Path], refuse: Callable[[InputError], None]) 
     footage = []
     for path, camera in named.values():
         try:
+            name = text(camera if uses[camera] == 1 else path)
+            if depth_pictures(path):
+                frames = DepthRecording(path)
+                footage.append(Footage(path, name, len(frames) / frames.fps))
+                continue
             with Recording(path) as recording:
-                name = text(camera if uses[camera] == 1 else path)
                 footage.append(Footage(path, name, recording.duration_s or 0.0))
         except InputError as error:
             refuse(error)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from queue import Empty
 from typing import TYPE_CHECKING
 
+from canthus.gallery.depth_frames import depth_pictures
 from canthus.gallery.matcher import Matcher
 from canthus.gallery.store import Store
 from canthus.gallery.video import Recording
@@ -35,7 +36,12 @@ def main(parent: "Parent") -> None:
             continue
         assert isinstance(piece, Piece)
         link.open(str(piece.number))
-        link.tell(_Showing(piece, link, parent).watch(matcher))
+        if depth_pictures(piece.path):
+            from canthus.stream.depth_replay import watch_depth
+
+            link.tell(watch_depth(piece, matcher, link, parent))
+        else:
+            link.tell(_Showing(piece, link, parent).watch(matcher))
 
 
 class _Showing:

@@ -15,13 +15,21 @@ from canthus.app.fitting.heads import fit_heads
 from canthus.app.fitting.morphable import fit_face_model
 from canthus.app.fitting.photos import read_photos
 from canthus.app.fitting.samples import make_samples, read_scenery
+from canthus.app.fitting.scan_evidence import fit_scan_evidence
+from canthus.app.fitting.scan_support import fit_scan_support
 from canthus.app.fitting.shape import fit_mean_shape
 from canthus.gallery import weights
 from canthus.gallery.networks import YuNet
 from canthus.models.arrays import Arrays
 
 FOLDS = {"odd": {1}, "even": {0}, "all": {0, 1}}
-WITHOUT_FOLDS = {"shape": fit_mean_shape, "morphable": fit_face_model, "heads": fit_heads}
+WITHOUT_FOLDS = {
+    "shape": fit_mean_shape,
+    "morphable": fit_face_model,
+    "heads": fit_heads,
+    "scan_evidence": fit_scan_evidence,
+    "scan_support": fit_scan_support,
+}
 HALF_PRECISION_FROM = 5000
 """Arrays of this many numbers are stored at half precision, to keep the package small."""
 

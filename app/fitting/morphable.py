@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import Delaunay
 from scipy.spatial.transform import Rotation
 
-from canthus.app.facekit import EXPRESSIONS, FaceKit
+from canthus.app.facekit import EXPRESSIONS, FILE, FaceKit
 from canthus.models.arrays import Arrays, Floats, Ints
 from canthus.models.morphable import EXPRESSION_MODES, IDENTITY_MODES
 from canthus.models.raster import rasterise
@@ -17,7 +17,7 @@ VERTICES = 1000
 
 def fit_face_model(data: Path) -> Arrays:
     """What `canthus.models.morphable.FaceModel` is made from."""
-    kit = FaceKit.load(data)
+    kit = FaceKit.load(data / FILE)
     neutral = kit.neutral - kit.neutral[kit.fiducials[0]]
     chosen = model_vertices(kit)
     mean = neutral[chosen]

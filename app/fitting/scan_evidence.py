@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from canthus.app.facekit import EXPRESSIONS, FaceKit
+from canthus.app.facekit import EXPRESSIONS, FILE, FaceKit
 from canthus.app.fitting.morphable import model_vertices, principal_modes
 from canthus.models.arrays import Arrays, Floats, Ints
 from canthus.models.depth_maps import smoothed
@@ -26,7 +26,7 @@ TAIL_MARGIN = 0.9
 
 def fit_scan_evidence(data: Path) -> Arrays:
     """What `canthus.models.shape_evidence.ShapeModel` is made from."""
-    kit, rng = FaceKit.load(data), np.random.default_rng(0)
+    kit, rng = FaceKit.load(data / FILE), np.random.default_rng(0)
     stable = model_vertices(kit)
     seeds = FIRST_SEED + np.arange(HEADS + TAIL_HEADS)
     faces = np.array([_cells(kit, stable, seed) for seed in seeds])

@@ -1,0 +1,67 @@
+"""Turns scans and depth frames into what is compared with the gallery."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from canthus.gallery.matcher import SMALLEST_PUPILS_PX, Matcher
+from canthus.gallery.scans import describe_surface, face_model
+from canthus.models.arrays import Image
+from canthus.models.depth_camera import DepthFrame
+from canthus.models.evidence import Look
+from canthus.models.frames import Still
+from canthus.models.pose import POINTS_MM, Face
+from canthus.models.scan_alignment import faces_in_mm
+from canthus.models.scan_matching import ScanTemplate
+from canthus.models.surface import Surface, to_grid
+from canthus.models.turned_views import BACKDROP
+
+FINE_PUPILS_PX = 30.0
+"""With less, a depth picture is too coarse to say that a face is nobody enrolled."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    template: ScanTemplate
+    look: Look | None = None
+    """What the camera matcher makes of its colours."""
+    is_coarse: bool = False
+
+
+@dataclass(frozen=True)
+class FoundSurface:
+    surface: Surface
+    face: Face | None = None
+    """Where it is in a depth frame."""
+    picture: Image | None = None
+    """That frame's colours."""
+
+    def probe(self, matcher: Matcher | None) -> Probe:
+        look = self._look(matcher) if matcher else None
+        is_coarse = self.face is not None and self.face.pupils_px < FINE_PUPILS_PX
+        return Probe(describe_surface(self.surface), look, is_coarse)
+
+    def _look(self, matcher: Matcher) -> Look | None:
+        picture, texture = self.picture, self.surface.texture
+        if picture is None:
+            if texture is None:
+                return None
+            bare = np.isnan(self.surface.depth_mm)[..., None]
+            picture = np.where(bare, np.uint8(BACKDROP), texture)
+        frame = Still.from_rgb(picture)
+        face = matcher.finder.follow(frame, self.face or Face(to_grid(POINTS_MM)))
+        if not face or face.score < matcher.finder.PHOTO_SCORE:  # paint, or false colour
+            return None
+        if face.pupils_px < SMALLEST_PUPILS_PX or face.turn_deg > matcher.finder.MOST_TURN_DEG:
+            return None
+        return matcher.look(matcher.observe(frame, face))
+
+
+def surfaces_in(frame: DepthFrame) -> list[FoundSurface]:
+    """Every face in a depth frame, largest first."""
+    found = [
+        (Face(frame.intrinsics.project(one.to_face.inverse()(POINTS_MM))), one.surface)
+        for one in faces_in_mm(face_model(), frame.mesh())
+    ]
+    found.sort(key=lambda pair: -pair[0].pupils_px)
+    return [FoundSurface(surface, face, frame.colour) for face, surface in found]
