@@ -157,10 +157,7 @@ class Journal:
 
     def search(self, filters: Filters = EVERYTHING, since: int = 0) -> Iterator[Entry]:
         """Every match, oldest first, in bounded memory and without keeping the file busy."""
-        query = self._query(filters)
-        while page := self._page(query, since, MAX_SEQ, _BATCH, "ASC"):
-            yield from page
-            since = page[-1].seq
+        return self._all(self._query(filters), since)  # a bad filter is refused at once
 
     def cameras(self) -> list[str]:
         """Those that have an event here. The query leaps from name to name in the index."""
@@ -217,6 +214,11 @@ class Journal:
             )
             span = range(low, high + 1) if low else range(0)
         return _Query(f"FROM events {index} WHERE {' AND '.join(clauses)}", values, span)
+
+    def _all(self, query: _Query, since: int) -> Iterator[Entry]:
+        while page := self._page(query, since, MAX_SEQ, _BATCH, "ASC"):
+            yield from page
+            since = page[-1].seq
 
     def _ids(self, names: Collection[str]) -> list[str]:
         query = "SELECT person FROM names WHERE key = ?"

@@ -174,6 +174,8 @@ def test_events_in_pages_and_as_csv(web):
     text = web.get("/api/v1/events.csv?type=identified").content.decode("utf-8-sig")
     rows = [(row["seq"], row["name"], row["camera"]) for row in csv.DictReader(io.StringIO(text))]
     assert rows == [(seq, "'=SUM(1)", "'@gate, Zoë's") for seq in "246"]
+    for route in ("events", "events.csv", "events/stream"):
+        assert web.get(f"/api/v1/{route}?person=%0A").status_code == 400
 
 
 def test_the_stream_resumes_and_tells_of_gaps_and_changes(web):

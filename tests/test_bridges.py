@@ -150,6 +150,8 @@ def test_discovery_events_renaming_and_forgetting(broker, service):
         # Their camera has no other arrival. Home Assistant would ignore an empty payload.
         eventually(lambda: broker.retained().get(f"canthus/cameras/{slug('车库/+')}") == "{}")
         assert sensors(broker.retained())["车库/+"] is None
+        journal.prune(retention_days=0)
+        eventually(lambda: sensors(broker.retained())["door"] is None)
 
 
 def test_nothing_is_lost_while_the_broker_or_the_service_is_away(broker, service, endpoint):

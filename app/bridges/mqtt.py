@@ -33,6 +33,7 @@ class Mqtt:
         self._cameras: dict[str, bool] = {}
         self._known_cameras: set[str] = set()
         self._revision: int | None = None
+        self._first_seq = 0
 
     def prepare(self, position: int) -> None:
         if self._connection is None or not self._connection.alive:
@@ -43,6 +44,9 @@ class Mqtt:
         cameras = dict.fromkeys(self._known_cameras, False)
         cameras |= {camera.name: camera.up for camera in self._service.health()}
         revision = self._journal.store.revision()
+        if (first_seq := self._journal.first_seq()) != self._first_seq:
+            # Retention has passed, and the broker should keep no event longer than we do.
+            self._first_seq, self._names, self._revision = first_seq, {}, None
         if (revision, cameras) != (self._revision, self._cameras):
             names = {person.id: person.name for person in self._journal.store.people()}
             wanted = self._wanted(names, cameras, position)

@@ -97,7 +97,7 @@ def stream_events(
     position = since if last_event_id is None else last_event_id
     if position is None:
         position = shared.journal.last_seq()
-    shared.journal.entries(MAX_SEQ, 1, filters)  # a bad filter is refused before the stream starts
+    shared.journal.search(filters)  # a bad filter is refused before the stream starts
     return StreamingResponse(
         _follow(_Follower(shared, filters, position), shared),
         media_type="text/event-stream",

@@ -46,3 +46,13 @@ def command(*arguments):
 
 def report(what, **figures):
     print(json.dumps({"what": what, **figures}), flush=True)
+
+
+def portrait(number, yaw=0):
+    """A synthetic person, as a Pillow image of 350 pixels square."""
+    from PIL import Image
+
+    from canthus.app.synthetic.camera import Light, Pose, photograph
+    from canthus.app.synthetic.heads import head
+
+    return Image.fromarray(photograph(head(number), Pose(yaw, 0, 0), Light(), 70))
