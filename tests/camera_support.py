@@ -55,7 +55,7 @@ def write_blank_video(path, size=(320, 180), seconds=2, fps=25, key_every=10):
     """An empty room whose brightness counts the frames."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", fps, {"preset": "ultrafast", "g": str(key_every)})
-        stream.cctx.width, stream.cctx.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for number in range(round(seconds * fps)):
             picture = np.full((size[1], size[0], 3), 60 + number % 100, np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))

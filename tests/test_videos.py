@@ -34,8 +34,12 @@ def film_again(pictures, path, codec="libx264", pixels="yuv420p", turn=0, clock=
         video.metadata["creation_time"] = STARTED
         stream = video.add_stream(codec, FPS, _X264 if codec == "libx264" else _X265)
         stored = [np.ascontiguousarray(np.rot90(picture, -turn // 90)) for picture in pictures]
-        stream.cctx.height, stream.cctx.width = stored[0].shape[:2]
-        stream.cctx.pix_fmt, stream.cctx.time_base, stream.cctx.thread_count = pixels, TICK, 1
+        stream.codec_context.height, stream.codec_context.width = stored[0].shape[:2]
+        (
+            stream.codec_context.pix_fmt,
+            stream.codec_context.time_base,
+            stream.codec_context.thread_count,
+        ) = pixels, TICK, 1
         if turn:
             stream.set_display_rotation(turn)
         for number, picture in enumerate(stored):

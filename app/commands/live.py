@@ -70,7 +70,7 @@ def _settings(context: typer.Context, config: Path | None, sources: list[str] | 
     }
     Options(false_alarm=given.get("false_alarm", DEFAULTS.false_alarm))  # refuses one out of range
     cameras = with_sources(settings.cameras, sources or [])
-    return Settings.model_validate({**dict(settings), **given, "cameras": cameras})
+    return Settings.model_validate({**vars(settings), **given, "cameras": cameras})
 
 
 def run(
