@@ -58,7 +58,7 @@ def test_cameras_fail_apart_and_come_back(media_server, enrolled, video, tmp_pat
         run.expect("camera_up", down["seq"])
 
         page = (checkout / "docs/events.md").read_text()
-        example = re.search(r"```python\n(import zmq\n.*?)```", page, re.DOTALL)[1]
+        example = re.search(r"```py\n(import zmq.*?)```", page, re.DOTALL)[1]
         example = example.replace("/path/to/gallery", str(enrolled))
         assert len(example.strip().splitlines()) <= 10
         with Running("-u", "-c", example, program=[sys.executable]) as plain:
