@@ -146,7 +146,7 @@ class Gallery:
     def _scan_recognizer(self) -> "ScanRecognizer":
         from canthus.gallery.scan_recognizer import ScanRecognizer
 
-        return ScanRecognizer(self.store, self.options)
+        return ScanRecognizer(self.store, self.options, self.recognizer)
 
     def _load_matcher(self, fetch: bool) -> "Matcher":
         """Only enrolment may download weights, and identification then uses them too."""

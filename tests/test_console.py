@@ -11,8 +11,14 @@ from store_support import visit
 from web_support import KEY, eventually, free_port
 
 from canthus.gallery import Gallery
+from canthus.stream.journal import Filters, Journal
 
 MARKUP = "<b>Zoë</b>"
+DROPPED = """bytes => {
+  const transfer = new DataTransfer();
+  transfer.items.add(new File([new Uint8Array(bytes)], "dropped.jpg"));
+  return transfer;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -108,12 +114,23 @@ def test_log_in_enrol_see_the_event_correct_rename_and_forget(page, running, cas
     expect(dialog).to_contain_text("must store a template")
     press(dialog, "Store the correction")
     expect(page.get_by_text("The correction is stored.")).to_be_visible()
+    with Journal(tmp_path / "gallery") as journal:
+        since = journal.last_seq()
+        eventually(lambda: journal.read(since, filters=Filters(types=["unknown"])))
     go(page, "People")
     press(page, "Erase")
     press(dialog, "Erase")
     expect(page.get_by_role("heading", name="Look-alikes")).to_be_hidden()
 
     page.get_by_role("link", name=MARKUP).click()
+    expect(page.get_by_role("button", name="Add files")).to_be_visible()
+    dropped = page.evaluate_handle(DROPPED, list(cast.photo(1).read_bytes()))
+    page.dispatch_event("main", "drop", {"dataTransfer": dropped})
+    press(dialog, "Add")
+    expect(dialog.get_by_role("listitem")).to_contain_text(["Repeatdropped.jpg"])
+    stale = page.query_selector("canvas")
+    press(dialog, "Done")
+    stale.wait_for_element_state("hidden")  # the page is drawn afresh
     model = page.get_by_role("img", name="in 3D")
     before = model.evaluate("canvas => canvas.toDataURL()")
     model.press("ArrowLeft")
@@ -142,7 +159,7 @@ def test_a_phone_in_the_dark_and_a_name_that_is_withdrawn_live(page, web):
     journal = web.service.journal
     person = journal.store.rename(journal.store.people()[0].id, "W" * 200)
     journal.append([visit(person, "c" * 100)])
-    page.set_viewport_size({"width": 340, "height": 700})
+    page.set_viewport_size({"width": 320, "height": 700})
     page.emulate_media(color_scheme="dark")
     page.goto(str(web.base_url))
     page.get_by_label("Key").fill("a guess")
@@ -152,7 +169,8 @@ def test_a_phone_in_the_dark_and_a_name_that_is_withdrawn_live(page, web):
     expect(page.locator("body")).to_have_css("background-color", "rgb(16, 20, 21)")
     for name in ("Cameras", "People", "Events"):
         go(page, name)
-        assert page.evaluate("document.documentElement.scrollWidth") == 340
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert page.get_by_text("confidence").bounding_box()["width"] > 100  # not squeezed by buttons
 
     expect(page.get_by_text("Live")).to_be_visible()
     journal.store.forget(person.id)

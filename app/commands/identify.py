@@ -129,6 +129,6 @@ def _show(path: Path, sighting: "Sighting") -> None:
     elif face.reason:
         verdict = f"undecided: {face.reason.replace('_', ' ')}"
     else:
-        verdict = "nobody enrolled"
+        verdict = "a stranger"
     place = "  at {},{} {}x{}".format(*face.box) if face.box else ""
     output.result({"file": str(path), **asdict(face)}, f"{path}{place}  {verdict}")

@@ -13,7 +13,8 @@ from canthus.models.pose import Face
 from canthus.models.surface import GRID
 
 _CLAY = (196, 190, 182)
-_OVAL_CENTRE_Y_MM, _OVAL_RADII_MM = 8, (70, 92)
+_OVAL_CENTRE_Y_MM, _OVAL_RADII_MM = 8, (68, 92)
+_FADE_MM = (1, 6)
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class FaceModel:
     depth: str
     """Base64 of little-endian float32 Z for each cell, NaN where there is no surface."""
     colour: str
-    """Base64 of R, G and B bytes for each cell."""
+    """Base64 of R, G, B and alpha bytes for each cell. It fades out toward the edge."""
     endocanthions: list[list[float]]
     rays: list[list[list[float]]]
 
@@ -43,12 +44,14 @@ def face_model(views: list[View], scans: list[Scan]) -> FaceModel:
     depth = np.where(
         np.hypot(columns / half_width, above / half_height) < 1, surface.depth_mm, np.nan
     )
+    inside_mm = cv2.distanceTransform(np.isfinite(depth).astype(np.uint8), cv2.DIST_L2, 5)
+    alpha = np.interp(inside_mm, _FADE_MM, (0, 255)).astype(np.uint8)
     rays = np.dstack([ray_points_mm(), ray_depths_mm(surface)])
     return FaceModel(
         scanned=bool(scans),
         side=GRID,
         depth=base64.b64encode(depth.astype("<f4").tobytes()).decode(),
-        colour=base64.b64encode(colour.tobytes()).decode(),
+        colour=base64.b64encode(np.dstack([colour, alpha]).tobytes()).decode(),
         endocanthions=surface.endocanthions_mm.astype(float).round(1).tolist(),
         rays=rays.astype(float).round(1).tolist(),
     )

@@ -89,7 +89,9 @@ function cameraCard(name, signal) {
     picture.hidden ||= !up;
     notice.textContent = up ? "Waiting for a picture…" : camera.detail ?? "Connecting…";
     const down = camera.detail ? h("span.pill.bad", "Down") : h("span.pill.warn", "Connecting");
-    fill(facts, h(".bar", h("h2", name), up ? h("span.pill.good", "Up") : down), up && figures(camera), skips(camera));
+    fill(facts, h(".bar", h("h2", name), up ? h("span.pill.good", "Up") : down),
+      up ? figures(camera) : camera.detail && h("p.muted", "Canthus keeps trying. ", h("code", "canthus doctor"), " says what to change."),
+      skips(camera));
   }
 
   watch();

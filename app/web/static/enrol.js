@@ -24,19 +24,21 @@ export function enrolDialog({ person, dropped, onchange }) {
   const zone = h("label.drop", { ondragenter: mark(true), ondragleave: mark(false), ondrop: mark(false) },
     h("strong", "Drop photos, a scan or a short video"), chosen, input);
   const submit = h("button.primary", person ? "Add" : "Enrol");
+  const leave = h("button", { type: "button" }, "Cancel");
   let changed = false;
 
   function listFiles() {
     const names = [...input.files].map((file) => file.name).join(", ");
-    chosen.textContent = names || "or click to choose. Three to five photos of them alone work well.";
+    chosen.textContent = names || "or click to choose. Three to five photos work well.";
   }
 
   async function enrol(data) {
     if (person) data.set("name", person.name);
     if (data.get("expires")) data.set("expires", startOfDay(data.get("expires")));
-    fill(verdicts, h("p.muted", "Looking at the files…"));
+    fill(verdicts, h("li", h("span.pill.warn", "Working"), h("p.muted", "Looking at the files…")));
     const outcome = await send("POST", "people", data).finally(() => fill(verdicts));
     changed ||= outcome.person !== null;
+    if (changed) leave.textContent = "Done";
     fill(verdicts, outcome.verdicts.map(({ file, status, message }) => h("li",
       h(`span.pill.${STATUSES[status][0]}`, STATUSES[status][1]),
       h("div", h("p", file), h("p.muted", message)))));
@@ -48,8 +50,9 @@ export function enrolDialog({ person, dropped, onchange }) {
   listFiles();
   dialog(person ? `Add to ${person.name}` : "Enrol a person", (close) => {
     const name = field("Name", h("input", { name: "name", required: true, maxlength: 200, autocomplete: "off" }));
-    const fields = person ? [zone] : [name, zone, ...termsFields()];
-    return form(enrol, [...fields, verdicts], [h("button", { type: "button", onclick: close }, "Close"), submit]);
+    const fields = person ? [zone, verdicts] : [name, zone, verdicts, h(".pair", termsFields())];
+    leave.addEventListener("click", close);
+    return form(enrol, fields, [leave, submit]);
   }, () => changed && onchange());
 }
 

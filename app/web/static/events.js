@@ -47,5 +47,8 @@ export async function eventsPage({ signal, query: chosen }) {
   }
 
   await apply();
-  return [h(".bar", h("h1", "Events"), status, exporter), filters, results, foot];
+  // On a phone the filters would fill the screen, so they start folded unless one is in use.
+  const open = chosen.size > 0 || !matchMedia("(max-width: 32rem)").matches;
+  const folded = h("details", { open }, h("summary", "Filters"), filters);
+  return [h(".bar", h("h1", "Events"), status, exporter), folded, results, foot];
 }

@@ -87,10 +87,9 @@ function paintSurface(context, { side, depth, colour }, project) {
         const at = y * SIZE + x;
         if (Math.min(u, v, w) < -1e-6 || z < nearest[at]) continue;
         nearest[at] = z;
-        for (let n = 0; n < 3; n++) {
-          pixels[4 * at + n] = light * (u * colour[3 * i + n] + v * colour[3 * j + n] + w * colour[3 * k + n]);
+        for (let n = 0; n < 4; n++) {
+          pixels[4 * at + n] = (n < 3 ? light : 1) * (u * colour[4 * i + n] + v * colour[4 * j + n] + w * colour[4 * k + n]);
         }
-        pixels[4 * at + 3] = 255;
       }
     }
   }
@@ -115,7 +114,7 @@ function paintRays(context, { rays, endocanthions }, project, nearest) {
       drawing = seen(point);
     }
   }
-  context.strokeStyle = "#5ff0dc99";
+  context.strokeStyle = "#3ee6d0cc";
   context.stroke();
   context.fillStyle = "#ffd166";
   for (const [x, y] of endocanthions.map((mm) => project(...mm)).filter(seen)) {

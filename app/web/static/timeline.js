@@ -81,8 +81,8 @@ function row(event, brief) {
   const who = person && h("a", { href: `#/people/${person.id}` }, h("bdi", person.name));
   const stay = event.duration == null ? null : `after ${event.duration.toFixed(1)} s`;
   const [title, symbol, ...details] = {
-    identified: [who, null, `${percent(event.confidence)} confidence`],
-    unknown: ["Stranger", h("span.warn", "?"), "nobody enrolled"],
+    identified: [who, null, !brief && `${percent(event.confidence)} confidence`],
+    unknown: ["Stranger", h("span.warn", "?"), !brief && "not enrolled"],
     departed: [[who ?? "Someone", " left"], h("span.muted", "→"), stay, event.reason && `undecided: ${event.reason.replace("_", " ")}`],
     camera_up: ["Camera up", h("span.good", "↑")],
     camera_down: ["Camera down", h("span.bad", "↓"), event.detail],
@@ -93,8 +93,9 @@ function row(event, brief) {
     h(".grow",
       h("p", h(type === "identified" || type === "unknown" ? "strong" : "span", title)),
       h("p.muted", [event.camera, ...details].filter(Boolean).join(" · "))),
-    type === "identified" && !brief && h("button.quiet", { onclick: () => correct(event) }, "Wrong name?"),
-    event.time && h("time", { datetime: event.time }, new Date(event.time).toLocaleTimeString()));
+    h(".end",
+      type === "identified" && !brief && h("button.quiet", { onclick: () => correct(event) }, "Wrong name?"),
+      event.time && h("time", { datetime: event.time }, new Date(event.time).toLocaleTimeString())));
 }
 
 // Rounded down, so that it never claims certainty.
