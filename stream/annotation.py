@@ -71,7 +71,7 @@ def _fixed(points_px: Floats) -> Ints:
 
 def _draw_rays(picture: Image, rays_px: Floats, face_px: int) -> None:
     """Translucent, and on a small face only some of them, or they would hide it."""
-    rays = _fixed(rays_px[:: 1 if face_px > 400 else 3])
+    rays = _fixed(rays_px[:: 1 if face_px > 200 else 2 if face_px > 90 else 3])
     left, top = np.maximum(rays.min(axis=(0, 1)) >> _SHIFT, 0)
     right, bottom = np.maximum((rays.max(axis=(0, 1)) >> _SHIFT) + 2, 0)
     patch = picture[top:bottom, left:right]

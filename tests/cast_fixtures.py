@@ -7,7 +7,7 @@ import pytest
 
 
 class Cast:
-    """People 0 to 15 are about as unlike each other as real ones. Each file is made once."""
+    """People 0 to 15 are unlike each other, and 1, 2, 3 and 9 most. Each file is made once."""
 
     def __init__(self, folders):
         self._folders = folders

@@ -12,10 +12,11 @@ from canthus.app.synthetic import heads
 from canthus.app.synthetic.camera import BACKDROP, Light, Pose, Shot, paint, photograph, portrait
 from canthus.app.synthetic.film import Visit, frames
 from canthus.app.synthetic.heads import head, landmarks_mm
-from canthus.gallery import parameters
+from canthus.gallery import Gallery, parameters
 from canthus.gallery.scans import read_scan
 from canthus.gallery.video import Recording
 from canthus.gallery.weights import DETECTOR, EMBEDDER
+from canthus.models.options import MatcherName, Options
 
 NOSE_TIP, CHIN, ENDOCANTHIONS = 30, 8, [39, 42]
 
@@ -120,6 +121,14 @@ def test_opencvs_networks_see_sixteen_different_people(weights):
     assert between.mean() < 0.18
     assert between.max() < 0.363  # OpenCV's threshold
     assert min(embed(seed, Pose(15, 5)) @ vectors[seed] for seed in (1, 2, 3)) > 0.7
+
+
+def test_rgd_tells_the_tests_stranger_from_anyone_enrolled_alone(cast, tmp_path):
+    for number in (1, 2, 3):
+        with Gallery(tmp_path / str(number), Options(MatcherName.RGD)) as gallery:
+            gallery.enroll("alone", cast.photo(number))
+            named = [n for n in (1, 2, 3, 9) if gallery.identify(cast.photo(n, 15))[0].person]
+        assert named == [number]
 
 
 def test_the_shipped_model_is_what_the_script_fits(shared):

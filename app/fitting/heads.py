@@ -189,9 +189,11 @@ def _half_face(photo: Path, places: Floats, inside: Mask) -> Image:
         cv2.remap(picture, places[..., 0], places[..., 1], cv2.INTER_CUBIC) + np.float32(4)
     )
     known = np.repeat(inside[..., None], 3, axis=2).astype(np.float32)
-    skin = np.median(face[inside], axis=0) - 0.06
-    carried = (cv2.GaussianBlur(face * known, (0, 0), 8) + 0.1 * skin) / (
-        cv2.GaussianBlur(known, (0, 0), 8) + 0.1
+    # Cheeks and neck stay in shade: a bright rim on every head would make them all look alike.
+    shade = np.interp(np.linspace(0, 1, len(face)), [0.15, 0.3], [0.08, 0.3])[:, None, None]
+    skin = np.median(face[inside], axis=0) - shade
+    carried = (cv2.GaussianBlur(face * known, (0, 0), 4) + 0.02 * skin) / (
+        cv2.GaussianBlur(known, (0, 0), 4) + 0.02
     )
     share = np.clip(2 * cv2.GaussianBlur(known, (0, 0), 3) - 1, 0, 1)
     face = share * face + (1 - share) * carried

@@ -22,12 +22,11 @@ SHAPE_SPREAD, DETAIL_SPREAD = 1.15, 1.3
 SIZE_MODES, TONE_MODES = 2, 2
 """The first modes, which set a head's size and its skin tone, and are not widened."""
 
-UNLIKE = (129, 231, 126, 28, 141, 199, 205, 204, 233, 123, 151, 237, 139, 124, 51, 143)
-UNLIKE_AMONG = 240
-"""Seeds 0 to 15 stand for those of the first 240 draws that SFace finds least alike.
+UNLIKE = (91, 161, 180, 76, 101, 219, 125, 209, 253, 133, 134, 178, 179, 52, 162, 118)
+UNLIKE_AMONG = 256
+"""Seeds 0 to 15 stand for draws below 256 that both matchers find unlike: 1, 2, 3 and 9 most so.
 
-Their mean similarity is 0.16, near the 0.13 of the London set's people. Between any draws it is
-0.23, so a large synthetic gallery has more look-alikes than a real one.
+Other heads have more in common than real people do, so they are no test of a false-alarm rate.
 """
 
 FEATURES = np.array(
@@ -42,6 +41,8 @@ FEATURES = np.array(
         [(85, -10, -80), (22, 45, 35), (0, 5.0, 0), (0, 0.18, 0)],  # ear
         [(50, -32, -5), (20, 20, 30), (0, 2.0, 3.0), (0, 0, 0)],  # cheekbone
         [(0, -105, 12), (30, 20, 40), (0, 2.5, 0), (0.14, 0, 0)],  # chin
+        [(62, -70, -45), (24, 30, 50), (2.5, 3.0, 0), (0, 0, 0)],  # angle of the jaw
+        [(60, -125, -85), (35, 35, 50), (4.0, 0, 0), (0, 0, 0)],  # neck
     ],
     np.float32,
 )
@@ -202,9 +203,10 @@ def _hair(rng: np.random.Generator, long: bool) -> Floats:
     temple = brow + rng.uniform(-12, 4)
     if long:
         end = -rng.uniform(70, 120)
-        edge_mm = np.interp(around, [0, 22, 44, 58, 68, 180], [brow, temple, 38, -5, end, end])
+        angles = np.array([0, 22, 44, 58, 68, 180]) * rng.uniform(0.88, 1.2)
+        edge_mm = np.interp(around, angles, [brow, temple, 38, -5, end, end])
     else:
-        angles = [0, 32, 50, 64, 74, 82, 104, 116, 180]
+        angles = np.array([0, 32, 50, 64, 74, 82, 104, 116, 180])
         edge_mm = np.interp(around, angles, [brow, temple, 46, 24, -6, 24, 24, -45, -70])
     return _ramp(height_mm - edge_mm + 1.2 * _noise(rng, 20, 2) + 3 * _noise(rng, 90, 60), 7)
 
@@ -214,7 +216,7 @@ def _texture(skin: Floats, hair: Floats, rng: np.random.Generator) -> Image:
     blotches = 0.015 * _noise(rng, 12, 12) + 0.012 * _noise(rng, 3, 3)
     moles = 0.5 * np.maximum(_noise(rng, 4, 4) - 3, 0)
     colour = np.exp(skin + (blotches - moles)[..., None])
-    fairest = np.interp(np.median(colour), [90, 150], [1, len(HAIR_COLOURS)])
+    fairest = np.interp(np.median(colour), [70, 120], [1, len(HAIR_COLOURS)])
     strands = np.exp(0.14 * _noise(rng, 40, 2) + 0.1 * _noise(rng, 50, 14))[..., None]
     colour += hair[..., None] * (strands * HAIR_COLOURS[int(rng.uniform(0, fairest))] - colour)
     shirt = _ramp(np.interp(around, [0, 30, 90, 180], [-174, -170, -145, -130]) - height_mm, 2)

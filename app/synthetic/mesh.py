@@ -23,10 +23,12 @@ class Mesh:
 
     @cached_property
     def normals(self) -> Floats:
-        """At each vertex, the area-weighted mean of the triangles around it."""
-        a, b, c = self.vertices_mm[self.triangles.T]
+        """At each vertex, a mean of the triangles around it in which long ones count little."""
+        corners = self.vertices_mm[self.triangles]
+        ahead, behind = (np.roll(corners, step, axis=1) - corners for step in (-1, 1))
+        lengths = (ahead**2).sum(axis=2, keepdims=True) * (behind**2).sum(axis=2, keepdims=True)
         sums = np.zeros(self.vertices_mm.shape)
-        np.add.at(sums, self.triangles, np.cross(b - a, c - a)[:, None])
+        np.add.at(sums, self.triangles, np.cross(ahead, behind) / (lengths + 1e-9))
         return np.asarray(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-12))
 
     def write(self, path: Path) -> Path:
