@@ -8,7 +8,7 @@ import numpy as np
 
 from canthus.gallery.matcher import Matcher, Observation
 from canthus.gallery.recognizer import likeness, load_calibration
-from canthus.gallery.records import Person
+from canthus.gallery.records import NO_TERMS, Person, Terms
 from canthus.gallery.roster import Roster
 from canthus.gallery.store import Store
 from canthus.gallery.views import Offer, Source, label, read_offer
@@ -42,7 +42,7 @@ class Enroller:
             store, matcher, EvidenceName.ALL
         ) or Calibration.from_arrays(matcher.fitted("calibration_rgd"))
 
-    def enrol(self, name: str, sources: Iterable[Source]) -> list[Verdict]:
+    def enrol(self, name: str, sources: Iterable[Source], terms: Terms = NO_TERMS) -> list[Verdict]:
         """A verdict for each source, in order. Those that are not refused go in together."""
         store, maker = self._store, self._roster.maker
         person = store.person(name)
@@ -85,7 +85,8 @@ class Enroller:
         if kept:
             notes += self._lookalike_notes(seen, person)
             new_views = [view for offer in kept.values() for view, _ in offer.views]
-            store.add(name, new_views, new_scans, maker.templates(seen, scans + new_scans), person)
+            templates = maker.templates(seen, scans + new_scans)
+            store.add(name, new_views, new_scans, templates, person, terms)
         for index in offers:
             verdicts[index] = _concluded(verdicts[index], kept.get(index), notes, name)
         return verdicts

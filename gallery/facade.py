@@ -98,9 +98,8 @@ class Gallery:
 
         with self._matching, Intake() as intake:
             prepared = intake.sources(sources)
-            verdicts = intake.completed(self._enroller.enrol(name, prepared))
-        accepted = any(verdict.status != "refused" for verdict in verdicts)
-        if accepted and terms != NO_TERMS:
+            verdicts = intake.completed(self._enroller.enrol(name, prepared, terms))
+        if terms != NO_TERMS and any(verdict.status == "repeat" for verdict in verdicts):
             self.store.set_terms(self.person(name).id, terms)
         return verdicts
 

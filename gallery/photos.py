@@ -28,6 +28,7 @@ MAX_UPLOAD_PIXELS = 52_000_000
 # Pillow knows many more formats, and runs other programs to read some of them.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 _BACKDROP = (128, 128, 128, 255)
+_STRIP_PIXELS = 500_000
 
 # Pillow warns at 89 megapixels, and about odd metadata that does not touch the picture.
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -47,7 +48,7 @@ def read_photo(source: Path | Upload) -> Image:
             if photo.width * photo.height > max_pixels:
                 raise too_large
             ImageOps.exif_transpose(photo, in_place=True)
-            return np.array(_to_rgb(photo))
+            return _to_array(_to_rgb(photo))
     except Pillow.DecompressionBombError:
         raise too_large from None
     except MemoryError:
@@ -71,6 +72,15 @@ def as_upload(picture: Image) -> Upload:
     buffer = io.BytesIO()
     Pillow.fromarray(picture).save(buffer, "TIFF")
     return Upload("picture", buffer.getvalue())
+
+
+def _to_array(photo: Pillow.Image) -> Image:
+    """In strips: `np.array` makes two more whole copies, and takes four times as long."""
+    array = np.empty((photo.height, photo.width, 3), np.uint8)
+    rows = max(_STRIP_PIXELS // photo.width, 1)
+    for top in range(0, photo.height, rows):
+        array[top : top + rows] = photo.crop((0, top, photo.width, min(top + rows, photo.height)))
+    return array
 
 
 def _to_rgb(photo: Pillow.Image) -> Pillow.Image:

@@ -77,7 +77,8 @@ def test_a_littered_people_folder_enrols_as_a_clean_one(canthus, cast, tmp_path)
     assert all(record["expires"] for record in canthus("list").records)
     (folder / "Empty").mkdir()
     shutil.copy(cast.photo(3), folder / "loose.jpg")
-    again = canthus("enroll", "--matcher", "rgd", "--from", folder)
+    again = canthus("enroll", "--matcher", "rgd", "--from", folder, "--consent", "asked again")
+    assert all(record["consent"] and record["expires"] for record in canthus("list").records)
     assert again.status == 1 and len(again.records) == 2
     assert "loose.jpg is passed over" in again.errors[0] and "no photo" in again.errors[1]
 

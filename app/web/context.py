@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypeVar
 
+import cv2
 from fastapi import Depends, HTTPException, Request, UploadFile
 
 from canthus.app.web.access import Key
@@ -29,7 +30,7 @@ class Context:
         self.store = self.gallery.store
         self.journal = Journal(service.gallery)
         self.stopping = threading.Event()
-        self._faces = ThreadPoolExecutor(1, "web faces", _keep_to_one_core)
+        self._faces = ThreadPoolExecutor(1, "web faces", cv2.setNumThreads, (1,))
         self._waiting = 0
 
     async def in_turn(self, work: Callable[[], T]) -> T:
@@ -51,15 +52,6 @@ class Context:
         self._faces.shutdown(wait=False, cancel_futures=True)
         self.journal.close()
         self.gallery.close()
-
-
-def _keep_to_one_core() -> None:
-    import cv2
-    import scipy.linalg  # noqa: F401 (it has its own BLAS, which must be loaded to be limited)
-    from threadpoolctl import threadpool_limits
-
-    cv2.setNumThreads(1)
-    threadpool_limits(1)
 
 
 async def _context(request: Request) -> Context:
