@@ -10,6 +10,7 @@ from canthus.gallery.matcher import Matcher, Observation
 from canthus.gallery.recognizer import likeness, load_calibration
 from canthus.gallery.records import NO_TERMS, Person, Terms
 from canthus.gallery.roster import Roster
+from canthus.gallery.scans import scan_templates
 from canthus.gallery.store import Store
 from canthus.gallery.views import Offer, Source, label, read_offer
 from canthus.models.decision import Calibration, against_cohort, view_traits
@@ -85,7 +86,7 @@ class Enroller:
         if kept:
             notes += self._lookalike_notes(seen, person)
             new_views = [view for offer in kept.values() for view, _ in offer.views]
-            templates = maker.templates(seen, scans + new_scans)
+            templates = maker.templates(seen, scans + new_scans) | scan_templates(scans + new_scans)
             store.add(name, new_views, new_scans, templates, person, terms)
         for index in offers:
             verdicts[index] = _concluded(verdicts[index], kept.get(index), notes, name)

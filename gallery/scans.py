@@ -13,7 +13,6 @@ from canthus.models.errors import InputError, Reason
 from canthus.models.surface import Surface
 
 if TYPE_CHECKING:
-    from canthus.models.meshes import Mesh
     from canthus.models.morphable import FaceModel
     from canthus.models.scan_alignment import ScannedFace
     from canthus.models.scan_matching import DistanceTail, ScanTemplate
@@ -68,14 +67,9 @@ def scan_templates(scans: Sequence[Scan]) -> dict[str, Arrays]:
 def scanned_faces(path: Path) -> list["ScannedFace"]:
     """Every face in a scan, in whatever unit and pose it was saved. There is at least one."""
     from canthus.gallery.mesh_files import read_mesh
-
-    return faces_in_file(path, *read_mesh(path))
-
-
-def faces_in_file(path: Path, mesh: "Mesh", drawn_scale: float) -> list["ScannedFace"]:
-    """The same, for a file that has been read."""
     from canthus.models.scan_alignment import UNITS_MM, faces_in_any_unit
 
+    mesh, drawn_scale = read_mesh(path)
     units = dict.fromkeys([*UNITS_MM, *(unit / drawn_scale for unit in UNITS_MM)])
     if faces := faces_in_any_unit(face_model(), mesh, list(units)):
         return faces

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from canthus.gallery.depth_frames import is_depth_picture
 from canthus.gallery.matcher import Matcher, Observation
 from canthus.gallery.photos import read_photo
 from canthus.gallery.records import Scan, Upload, View, new_id
@@ -47,7 +48,9 @@ def label(source: Source) -> str:
 def read_offer(source: Source, maker: TemplateMaker) -> Offer:
     """Raises InputError, with a reason where the trouble is the face."""
     name = label(source)
-    if isinstance(source, Path) and source.suffix.lower() in SCAN_SUFFIXES:
+    if isinstance(source, Path) and (
+        source.suffix.lower() in SCAN_SUFFIXES or is_depth_picture(source)
+    ):
         return _from_scan(read_scan(source), maker)
     if isinstance(source, Path) and source.suffix.lower() in VIDEO_SUFFIXES:
         with Recording(source) as recording:

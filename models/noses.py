@@ -24,7 +24,7 @@ SIZE_SLACK = 1.3
 _CAP_MM = 22.0  # curvature is measured over a ball about as large as a nose
 _LEAST_RISE_MM = 2.0
 _PEAKS_APART_MM = 14.0
-_MOST_PEAKS = 150
+_MOST_PEAKS, _SHARPEST = 150, 12
 _LEAST_PATCH, _FULL_PATCH = 60, 200
 _ROLLS = 10
 _BENDS = np.array([*range(8), IDENTITY_MODES, IDENTITY_MODES + 1])  # the model's largest modes
@@ -72,12 +72,16 @@ def guess_faces(model: FaceModel, points_mm: Floats) -> list[Guess]:
     core = model.mean_mm[np.linalg.norm(model.mean_mm, axis=1) < CORE_MM][:150]
     face = np.hstack([model.mean_mm, model.normals, model.normal_modes_mm[:, _BENDS]])
     guesses = []
-    for tip, outward in zip(*curvature_peaks(points_mm, tree), strict=True):
+    for place, (tip, outward) in enumerate(zip(*curvature_peaks(points_mm, tree), strict=True)):
         near = tree.query_ball_point(tip, CORE_MM)
         if len(near) < _LEAST_PATCH:
             continue
         patch = points_mm[shuffle.permutation(near)[:_FULL_PATCH]] - tip
-        match, matrix, shift = _best_roll(patch, outward, model.nearest_vertex, face)
+        # On a nose seen from the side the normal leans toward the camera, and the way out of the
+        # patch leans away from it. The sharpest peaks are also tried between the two.
+        starts = [outward, _unit(outward - _unit(patch.mean(axis=0)))][: 1 + (place < _SHARPEST)]
+        rolls = (_best_roll(patch, start, model.nearest_vertex, face) for start in starts)
+        match, matrix, shift = max(rolls, key=lambda roll: roll[0])
         if match < _LEAST_MATCH:
             continue
         scale = float(np.cbrt(np.linalg.det(matrix)))
@@ -92,6 +96,10 @@ def guess_faces(model: FaceModel, points_mm: Floats) -> list[Guess]:
         if not any(guess.repeats(other) for other in distinct):
             distinct.append(guess)
     return distinct
+
+
+def _unit(vector: Floats) -> Floats:
+    return np.asarray(vector / np.linalg.norm(vector))
 
 
 @compiled

@@ -105,7 +105,8 @@ def bridged_maps(surface: Surface, mean: Surface) -> PolarMaps:
     """As Canthus matches: geodesics cross a hole on the mean shape, so little has to be masked.
 
     The plane is turned upright about the line of the eyes. The paper's leans back so far that it
-    sees the mouth and chin almost edge-on.
+    sees the mouth and chin almost edge-on. The surface must be at the mean size: the crop is
+    scaled by the mean face's eyes, since a turned head's own are placed less exactly.
     """
     return _polar_maps(surface, np.eye(3), mean)
 
@@ -116,7 +117,7 @@ def _polar_maps(surface: Surface, plane: Floats, bridge: Surface | None) -> Pola
     seen = ~missing | small_holes(missing, _HOLE_MM2)
     depth = fill_holes(depth, missing) if bridge is None else bridged(depth, bridge.depth_mm)
     mesh = _face_mesh(smoothed(depth, CELL_MM / 3), seen | (bridge is not None))
-    eyes = eye_centres_mm(surface)
+    eyes = eye_centres_mm(bridge or surface)
     flat, distances = mesh.vertices @ plane.T, geodesic_distances(mesh)
     geodesic_map, trusted = self_occlusion(Mesh(flat, mesh.triangles), distances)
 
@@ -140,7 +141,7 @@ def _polar_maps(surface: Surface, plane: Floats, bridge: Surface | None) -> Pola
     height = np.dstack([source[..., :2], read(depth)]) @ plane[2]
     colour = None
     if surface.texture is not None:
-        lit = shown & (read(surface.texture.any(axis=2)) > 0.99)
+        lit = shown & (read(~missing & surface.texture.any(axis=2)) > 0.99)
         colour = np.dstack([_filled(one, lit) for one in np.moveaxis(read(surface.texture), 2, 0)])
     return PolarMaps(_filled(height, drawn), colour, shown & (source[..., 2] > 0.5), geodesic_map)
 

@@ -157,7 +157,7 @@ def _is_face(gaps_mm: Floats, endocanthions_mm: Floats) -> bool:
         return bool(seen >= least_seen * len(gaps) and close >= _LEAST_ON_SURFACE * seen)
 
     nose = np.array([0.0, 4.0])
-    eyes = (holds(eye, 18, 0.4) for eye in endocanthions_mm)
+    eyes = (holds(eye, 18, 0.25) for eye in endocanthions_mm)
     return holds(nose, 58, 0.4) and holds(nose, 22, 0.05) and any(eyes)
 
 

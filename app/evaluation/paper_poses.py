@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from canthus.app.sensors import before_camera, sense
 from canthus.app.worn_photos import Sitter
 from canthus.gallery import parameters
 from canthus.gallery.mesh_files import read_mesh
-from canthus.gallery.scans import face_model, faces_in_file, shape_model
+from canthus.gallery.scans import face_model, scanned_faces, shape_model
 from canthus.models.arrays import Floats
 from canthus.models.baselines import Eigenfaces
 from canthus.models.meshes import Mesh, Similarity, best_similarity
@@ -72,14 +71,14 @@ def synthetic_subject(kit: FaceKit, number: int, sitter: Sitter | None = None) -
 
 def scanned_subject(path: Path) -> Subject:
     """As in the paper, one whole scan gives every view. Its fiducials stand for the true ones."""
-    return partial(_scanned_heads, path)
+    face = scanned_faces(path)[0]
+    to_face, fiducials_mm = face.to_face, face.to_face(face.fiducials)
 
+    def heads() -> tuple[Head, Head]:
+        head = Head(head_mesh(read_mesh(path)[0], to_face), fiducials_mm)
+        return head, head
 
-def _scanned_heads(path: Path) -> tuple[Head, Head]:
-    mesh, scale = read_mesh(path)
-    face = faces_in_file(path, mesh, scale)[0]
-    head = Head(head_mesh(mesh, face.to_face), face.to_face(face.fiducials))
-    return head, head
+    return heads
 
 
 @dataclass(frozen=True)
