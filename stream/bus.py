@@ -49,6 +49,8 @@ class Answer(Envelope):
     kind: Literal["answer"] = "answer"
     preview: bool = False
     """Someone is looking at this camera's picture."""
+    revision: int = 0
+    """The gallery's."""
 
 
 class Rebuff(Envelope):
@@ -72,6 +74,7 @@ class Link:
         self._timeout_s = timeout_s
         self._worker = os.urandom(16).hex()
         self.preview_wanted = False
+        self.revision = 0
 
     def open(self, camera: str, timeout_s: float | None = None) -> Options:
         """Start afresh as this camera's worker. Returns the options that the classifier uses."""
@@ -110,7 +113,7 @@ class Link:
             self.close()
             raise Disconnected(f"the classifier turned this worker away: {answer.cause}")
         if isinstance(answer, Answer):
-            self.preview_wanted = answer.preview
+            self.preview_wanted, self.revision = answer.preview, answer.revision
         return answer, payloads
 
     def _garbled(self) -> Disconnected:

@@ -7,7 +7,6 @@ pipe tells a child that its parent is gone, however it went.
 
 import logging
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -96,7 +95,7 @@ class Child:
         """Why the process ended."""
         status = self.process.returncode
         if status < 0:
-            return f"was killed ({signal.strsignal(-status) or -status})".lower()
+            return f"was killed by signal {-status}"
         return f"stopped: {self.failure}" if self.failure else f"stopped with status {status}"
 
 

@@ -34,7 +34,6 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
     from canthus.gallery.recognizer import Recognizer
     from canthus.gallery.store import Store
     from canthus.stream.bus import MAX_MESSAGE_BYTES
-    from canthus.stream.classifier import Classifier
     from canthus.stream.keys import Keys, Role
     from canthus.stream.sockets import Listener
     from canthus.stream.switchboard import Switchboard
@@ -43,7 +42,8 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
     matcher = Matcher.load(task.options, store)
     options = replace(task.options, matcher=matcher.name)
     recognizer = Recognizer(store, matcher, options)
-    board = Switchboard(Classifier(recognizer), options, parent.report)
+    _warm_up(recognizer)
+    board = Switchboard(recognizer, options, parent.report)
     endpoints = [local_bus(task.bus_folder), *([task.listen] if task.listen else [])]
     with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:
         parent.ready(matcher.name)
@@ -65,6 +65,14 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
             turned_s = now_s
             parent.beat()
         board.close()
+
+
+def _warm_up(recognizer: "Recognizer") -> None:
+    """Load the compiled comparison now, so that the first face does not wait for it."""
+    import numpy as np
+
+    sizes = {name: recognizer.roster.size(name) for name in recognizer.matcher.channel_sizes}
+    recognizer.roster.similarities({name: np.ones(n, np.float32) for name, n in sizes.items() if n})
 
 
 def _refresh(recognizer: "Recognizer") -> None:

@@ -29,7 +29,11 @@ class Recorder:
         self._cameras_up: dict[str, bool] = {}
 
     def record(self, events: Iterable[Event]) -> None:
+        now = datetime.now(UTC)
         for event in events:
+            # A worker's clock may be years ahead, and retention would then wait for as long.
+            if event.time and event.time > now:
+                event = event.model_copy(update={"time": now})
             if event.type is EventType.DEPARTED:
                 self._open.pop(event.track, None)
             elif event.track:

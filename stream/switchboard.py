@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from canthus.gallery.recognizer import Recognizer
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
 from canthus.stream.bus import CALLS, Answer, Ask, Envelope, Hello, Rebuff, Tell, Welcome
@@ -46,9 +47,10 @@ class Switchboard:
     """Takes time as an argument, and touches no socket."""
 
     def __init__(
-        self, classifier: Classifier, options: Options, report: Callable[[Record], None]
+        self, recognizer: Recognizer, options: Options, report: Callable[[Record], None]
     ) -> None:
-        self._classifier, self._options, self._report = classifier, options, report
+        self._recognizer, self._options, self._report = recognizer, options, report
+        self._classifier = Classifier(recognizer)
         self._sessions: dict[bytes, _Session] = {}
 
     def answer(self, peer: bytes, parts: list[bytes], now_s: float) -> list[bytes]:
@@ -71,7 +73,8 @@ class Switchboard:
         if session is None:
             return _framed(Rebuff(cause="it had been given up on"))
         session.heard_s = now_s
-        answer = _framed(Answer(preview=now_s < session.preview_until_s))
+        preview, revision = now_s < session.preview_until_s, self._recognizer.roster.revision
+        answer = _framed(Answer(preview=preview, revision=revision))
         if isinstance(call, Ask):
             reply, events = self._classifier.handle(session.camera, decode_request(payloads[0]))
             self._decided(session.camera, events)

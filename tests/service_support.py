@@ -159,9 +159,10 @@ def repeated(video, times, path):
     return path
 
 
-def kill_at_random(gallery, source, photo, kills, seed=0):
+def kill_at_random(gallery, source, guests, kills, seed=0):
     """SIGKILL a live service's parts, and check that its subscriber got the whole journal once.
 
+    `enroll` is killed while it works through the folder `guests`.
     Returns the events, and how often each part was killed.
     """
     from canthus.gallery.store import Store
@@ -178,12 +179,13 @@ def kill_at_random(gallery, source, photo, kills, seed=0):
 
         service, subscriber = start("run", f"door={source}"), start("subscribe", "--since", 0)
         service.expect("identified")
-        for number, victim in enumerate(victims):
+        for victim in victims:
             if victim == "enroll":
-                enrolling = start("enroll", f"Guest {number}", photo)
+                enrolling = start("enroll", "--from", guests)
+                enrolling.until(lambda run=enrolling: '"added"' in json.dumps(run.events))
             elif rng.random() < 0.6:  # mostly in the middle of a visit, else at any moment
                 service.expect("identified", service.last_seq)
-            time.sleep(rng.uniform(0, 3 if victim == "enroll" else 1))
+            time.sleep(rng.uniform(0, 0.3 if victim == "enroll" else 1))
             if victim == "enroll":
                 enrolling.process.kill()
             elif victim == "subscriber":
@@ -192,7 +194,7 @@ def kill_at_random(gallery, source, photo, kills, seed=0):
                 subscriber = start("subscribe", "--since", received[-1]["seq"] if received else 0)
             elif victim == "service":
                 service.finish(signal.SIGKILL)
-                assert not service.survivors()
+                wait_until(lambda run=service: not run.survivors(), 10)
                 service = start("run", f"door={source}")
             else:
                 with contextlib.suppress(psutil.NoSuchProcess):

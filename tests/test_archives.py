@@ -65,7 +65,7 @@ def test_files_are_cut_at_key_frames_and_only_when_it_helps(
 
 
 def test_a_split_video_gives_the_visits_of_one_pass(cast, enrolled, tmp_path, monkeypatch):
-    video = repeated(cast.video(1, 9), 7, tmp_path / "long.mp4")
+    video = repeated(cast.video(1, 9, seconds=3.0), 4, tmp_path / "long.mp4")
     whole = list(replay(video, enrolled, jobs=1))
     monkeypatch.setattr(pieces, "SHORTEST_PIECE_S", 10)
     monkeypatch.setattr(pieces, "LONGEST_PIECE_S", 15)
@@ -83,7 +83,8 @@ def test_a_split_video_gives_the_visits_of_one_pass(cast, enrolled, tmp_path, mo
     assert any(start < seam < end for seam in seams for _, start, end in visits(whole))
     assert run.summary.frames == av.open(video).streams.video[0].frames
     assert [event.seq for event in split] == list(range(1, len(split) + 1))
-    assert [e.person.name for e in split if e.type == "identified"] == ["Synthetic 1"] * 7
+    named = [[e.person.name for e in run if e.type == "identified"] for run in (whole, split)]
+    assert named == [["Synthetic 1"] * 4] * 2
     for (person, *span), (expected, *true_span) in zip(visits(split), visits(whole), strict=True):
         assert (person, span) == (expected, pytest.approx(true_span, abs=0.7))
 

@@ -13,10 +13,12 @@ from canthus.models.frames import Still
 from canthus.models.options import MatcherName, Options
 
 
-def test_each_camera_is_checked_and_one_that_fails_fails_the_command(media_server, enrolled, cast):
-    media_server.show(cast.video(1, 9)).live.wait(30)
+def test_each_camera_is_checked_and_one_that_fails_fails_the_command(
+    media_server, enrolled, standing_video
+):
+    media_server.show(standing_video).live.wait(30)
     cameras = (f"gate={media_server.url(password='wr0ngpass')}", f"door={media_server.url()}")
-    run = finished("doctor", *cameras, "--gallery", enrolled, "--seconds", 3)
+    run = finished("doctor", *cameras, "--gallery", enrolled, "--seconds", 0.5)
     assert run.status == 1
     assert [(finding["check"], finding["status"]) for finding in run.events] == [
         ("weights", "warning"),

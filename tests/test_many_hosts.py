@@ -38,7 +38,7 @@ def on(program):
         yield on
 
 
-def test_a_cut_link_takes_one_camera_down_and_leaves_no_gap(on, enrolled, cast, tmp_path):
+def test_a_cut_link_takes_one_camera_down_and_leaves_no_gap(on, enrolled, standing_video, tmp_path):
     def keys(host, *arguments):
         command = finished("keys", *arguments, "--keys", tmp_path / host, parse=str.strip)
         assert command.status == 0
@@ -55,7 +55,7 @@ def test_a_cut_link_takes_one_camera_down_and_leaves_no_gap(on, enrolled, cast, 
 
         hub = start("hub", "classifier", "--listen", "tcp://0.0.0.0:7741", "--gallery", enrolled)
         door, _ = (
-            start(host, "worker", f"{host}={cast.video(1, 9)}", "--connect", f"tcp://{at}:7741")
+            start(host, "worker", f"{host}={standing_video}", "--connect", f"tcp://{at}:7741")
             for host, at in HOSTS.items()
         )
         hub.expect("identified", camera="hall", name="Synthetic 1")

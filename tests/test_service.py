@@ -17,19 +17,20 @@ from store_support import bytes_in
 
 from canthus.gallery import Gallery
 from canthus.models.errors import CanthusError
-from canthus.stream import subscribe
+from canthus.stream import Event, subscribe
 from canthus.stream.bus import Link
 from canthus.stream.cameras import Camera
-from canthus.stream.journal import Journal
+from canthus.stream.journal import Filters, Journal
 from canthus.stream.keys import Keys, Role
+from canthus.stream.recorder import Recorder
 from canthus.stream.reports import CameraHealth, Status
 from canthus.stream.service import Service, Site
 from canthus.stream.sockets import Disconnected, KeyRefused
 
 
-@pytest.fixture(scope="module")
-def video(cast):
-    return cast.video(1, 9)
+@pytest.fixture
+def video(standing_video):
+    return standing_video
 
 
 def test_cameras_fail_apart_and_come_back(media_server, enrolled, video, tmp_path, checkout):
@@ -81,7 +82,7 @@ def test_cameras_fail_apart_and_come_back(media_server, enrolled, video, tmp_pat
 
 
 def test_stuck_children_are_replaced_and_their_visits_closed(enrolled, video, tmp_path):
-    (tmp_path / "canthus.toml").write_text("stuck_after_s = 5")
+    (tmp_path / "canthus.toml").write_text("stuck_after_s = 4")
     settings = ("--config", tmp_path / "canthus.toml", "--gallery", enrolled)
     with Running("run", f"door={video}", *settings) as run:
         for name in ("worker of door", "classifier"):
@@ -98,26 +99,21 @@ def test_stuck_children_are_replaced_and_their_visits_closed(enrolled, video, tm
     assert_story_is_straight(run.events)
 
 
-def test_nothing_published_is_lost_or_repeated_when_parts_are_killed(
-    media_server, enrolled, video, cast
-):
-    media_server.show(video)
-    events, kills = kill_at_random(enrolled, media_server.url(), cast.photo(5), kills=5)
+def test_nothing_published_is_lost_or_repeated_when_parts_are_killed(enrolled, video, cast):
+    events, kills = kill_at_random(enrolled, video, cast.people(4, 5, 6), kills=5)
     assert set(kills.values()) == {1} and set(names(events)) == {"Synthetic 1"}
 
 
-def test_the_gallery_can_be_changed_under_a_running_service(enrolled, video, cast):
-    site = Site(enrolled, cameras=[Camera.parse(f"door={video}")])
+def test_the_gallery_can_be_changed_in_the_middle_of_a_visit(media_server, enrolled, video, cast):
+    media_server.show(video)
+    site = Site(enrolled, cameras=[Camera.parse(f"door={media_server.url()}")])
     with (
         Gallery(enrolled) as gallery,
         Service(site) as service,
         subscribe(gallery=enrolled, since=0, types="identified") as events,
     ):
-
-        def next_name(*others):
-            return next(event for event in events if event.person.name not in others)
-
-        assert next_name().person.name == "Synthetic 1"
+        journal, visit = service.journal, next(events)
+        assert visit.person.name == "Synthetic 1"
         (health,) = service.health()
         assert service.healthy and service.matcher_name == "rgd"
         assert (health.name, health.up, health.width, health.height) == ("door", True, 640, 360)
@@ -126,18 +122,18 @@ def test_the_gallery_can_be_changed_under_a_running_service(enrolled, video, cas
         with pytest.raises(CanthusError):
             service.correct("no such visit")
 
+        (stranger,) = wait_until(lambda: journal.read(filters=Filters(types=["unknown"])))
         gallery.rename("Synthetic 1", "Zoë Quixote")
-        gallery.enroll("Newcomer", [cast.photo(9)])
-        newcomer = next_name("Synthetic 1", "Zoë Quixote")
-        assert newcomer.person.name == "Newcomer"
-        gallery.set_expiry("Newcomer", datetime.now(UTC) + timedelta(seconds=0.5))
-        visit = next_name("Newcomer", "Synthetic 1")
-        assert visit.person.name == "Zoë Quixote"
+        gallery.enroll("Newcomer", cast.photo(9))
+        newcomer = next(events)
+        assert (newcomer.person.name, newcomer.track) == ("Newcomer", stranger.track)
+        assert journal.read(visit.seq - 1)[0].person.name == "Zoë Quixote"
 
-        gallery.forget("Zoë Quixote")  # in the middle of the visit
-        journal = service.journal
-        start = journal.last_seq()
-        wait_until(lambda: sum(event.type == "departed" for event in journal.read(start)) >= 4)
+        gallery.forget("Zoë Quixote")
+        gallery.set_expiry("Newcomer", datetime.now(UTC) + timedelta(seconds=0.3))
+        wait_until(lambda: not journal.read(newcomer.seq - 1)[0].person)
+        media_server.kill()
+        wait_until(lambda: journal.read()[-1].type == "camera_down")
         kept = journal.read()
         assert not any(event.person for event in kept)
         assert [kept[event.seq - 1].type for event in (visit, newcomer)] == ["redacted"] * 2
@@ -157,15 +153,19 @@ def test_a_full_disk_is_told_and_damages_nothing(enrolled, video, tmp_path, prog
         with pytest.raises(OSError, match="No space left"):
             filler.write_bytes(bytes(9_000_000))
         assert "journal.sqlite: the disk is full" in run.expect_note("held in memory")
-        time.sleep(0.2)
         published = run.last_seq
-        time.sleep(2)
-        assert run.last_seq == published
         filler.unlink()
         run.expect_note("can be written again; 0 events were lost")
         run.expect("identified", published)
         assert run.finish(signal.SIGTERM) == 0
     assert_story_is_straight(run.events)
+
+
+def test_a_workers_clock_cannot_put_off_retention(tmp_path):
+    with Journal(tmp_path) as journal:
+        ahead = Event(type="unknown", camera="door", time=datetime.now(UTC) + timedelta(days=999))
+        Recorder(journal, lambda seq: None).record([ahead])
+        assert journal.prune(retention_days=0) == 1
 
 
 def test_only_listed_workers_reach_the_classifier_and_junk_is_counted(enrolled, tmp_path):

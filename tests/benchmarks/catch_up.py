@@ -1,4 +1,4 @@
-"""How long a subscriber takes to catch up on a long journal, through the library and the command."""
+"""How long a subscriber takes to catch up on a long journal, by library and by command."""
 
 import argparse
 import subprocess

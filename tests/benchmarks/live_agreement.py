@@ -1,4 +1,7 @@
-"""Whether a scene streamed over RTSP names the same people as its replay. Takes the scene's length."""
+"""Whether a scene streamed over RTSP names the same people as its replay.
+
+It takes as long as the scene does.
+"""
 
 import signal
 from collections import Counter
