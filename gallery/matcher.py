@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from canthus.gallery import parameters, weights
+from canthus.gallery.embedder import SFACE_ACTIVATIONS, SFACE_SIZE, Embedder
 from canthus.gallery.haar import HaarEyes, HaarFinder
-from canthus.gallery.networks import SFACE_SIZE, Embedder, YuNet
+from canthus.gallery.yunet import YuNet
+from canthus.models import framing
 from canthus.models.arrays import Arrays, Floats
 from canthus.models.channels import APPEARANCE_SIZE, appearance, sharpness
 from canthus.models.endocanthions import find_endocanthions
@@ -37,6 +39,8 @@ SMALLEST_PUPILS_PX = 12.0
 MOST_FACES = 64
 TEMPLATE_VERSION = 1
 """Raise it when a change to the code makes stored templates stale. They are then rebuilt."""
+BOTH_SIDES = (1, -1)
+"""Worth twice the cost in a template."""
 _FIRST_SEARCH_PX = 224
 _SEARCH_SECONDS = 12
 """A photo may cost as much searching as this many seconds of video."""
@@ -73,9 +77,11 @@ class Matcher:
         self.name = MatcherName.FUSED if networks else MatcherName.RGD
         self.own_embedder, self.fitted, self._networks = own_embedder, fitted, networks
         self.embedder = None
-        if networks:
-            signed = os.environ.get("CANTHUS_EMBEDDER_INPUT") == "signed" and bool(own_embedder)
-            self.embedder = Embedder(own_embedder or networks.embedder, signed=signed)
+        if own_embedder:
+            signed = os.environ.get("CANTHUS_EMBEDDER_INPUT") == "signed"
+            self.embedder = Embedder(own_embedder, signed=signed)
+        elif networks:
+            self.embedder = Embedder(networks.embedder, activations=SFACE_ACTIVATIONS)
 
     @classmethod
     def load(cls, options: Options, store: "Store | None" = None, fetch: bool = False) -> "Matcher":
@@ -144,14 +150,16 @@ class Matcher:
         agrees = fitted.score > 0.2 and gap < 0.25 * face.pupils_px
         return Face(fitted.points_px, face.score) if agrees else face
 
-    def observe(self, frame: Frame, found: Face, *, thorough: bool = False) -> Observation:
+    def observe(self, frame: Frame, found: Face, sides: Sequence[int] = (1,)) -> Observation:
+        """The network sees the face as it is for a 1 in `sides`, and mirrored for a -1."""
         face = self.steadied(frame, found)
         frontal = self._frontalise(frame, face)
         corners = find_endocanthions(frontal.grey, self.eyes, self.fitted("eyes")["steps"])
         raw = {APPEARANCE: appearance(frontal.grey, face.yaw_deg)}
         if self.embedder:
-            between = Face((face.points_px + found.points_px) / 2)
-            raw[NETWORK] = self.embedder.embed(frame, between, thorough=thorough)
+            adjusted = framing.USUAL if self.own_embedder else self.fitted("framing")["framing"]
+            picture = framing.crop(frame, face, adjusted)
+            raw[NETWORK] = np.mean([self.embedder(picture[:, ::side]) for side in sides], axis=0)
         slope, offset = self.fitted("eyes")["detail"]
         detail_px = min(face.pupils_px, math.exp(slope * sharpness(frontal.grey) + offset))
         return Observation(face, frontal, corners, detail_px, raw)

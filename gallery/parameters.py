@@ -36,7 +36,7 @@ def load(name: str) -> Arrays:
 def fingerprint() -> str:
     """Changes when anything that a template depends on is fitted again."""
     digest = hashlib.sha256()
-    for name in ("shape", "landmarks", "eyes", "rays", "appearance", "network"):
+    for name in ("shape", "landmarks", "eyes", "framing", "rays", "appearance", "network"):
         digest.update(_path(name).read_bytes())
     return digest.hexdigest()
 

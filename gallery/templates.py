@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from canthus.gallery import parameters
-from canthus.gallery.matcher import Matcher, Observation
+from canthus.gallery.matcher import BOTH_SIDES, Matcher, Observation
 from canthus.gallery.records import Scan, View
 from canthus.models import ray_training
 from canthus.models.arrays import Arrays, Floats, Image
@@ -72,7 +72,7 @@ class TemplateMaker:
 
     def observe(self, view: View) -> Observation:
         frame, face = Still.from_rgb(view.image), Face(np.asarray(view.points_px, np.float64))
-        return self.matcher.observe(frame, self._refound(frame, face), thorough=True)
+        return self.matcher.observe(frame, self._refound(frame, face), BOTH_SIDES)
 
     def templates(self, seen: Sequence[Observation], scans: Sequence[Scan]) -> dict[str, Arrays]:
         """By key. With no picture of a person there is nothing for a camera to match."""

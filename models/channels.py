@@ -17,7 +17,8 @@ WIDTH, HEIGHT = 88, 104
 CELL = 8
 WAVELENGTHS = (4.0, 6.5, 10.5)
 ORIENTATIONS = 8
-HALF_SWITCH_DEG = 22.0
+HALF_SWITCH_DEG, HIDDEN_SHARE = 26.0, 0.15
+"""The far half counts less as the head turns, and from 45 degrees not at all."""
 _HALF, _MARGIN = WIDTH // 2, 4
 _PADDED = (HEIGHT + 2 * _MARGIN, 56)
 
@@ -90,10 +91,13 @@ def appearance(frontal: Image, yaw_deg: float) -> Floats:
     """(APPEARANCE_SIZE,) Gabor magnitudes, then gradient histograms."""
     grey = cv2.resize(frontal, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA)
     left = 1 / (1 + math.exp(-yaw_deg / HALF_SWITCH_DEG))
+    left = min(max((left - HIDDEN_SHARE) / (1 - 2 * HIDDEN_SHARE), 0), 1)
     halves = [
-        np.concatenate([gabor_magnitudes(h), gradient_histograms(h)]) for h in (grey, grey[:, ::-1])
+        np.float32(share) * np.concatenate([gabor_magnitudes(half), gradient_histograms(half)])
+        for share, half in ((left, grey), (1 - left, grey[:, ::-1]))
+        if share
     ]
-    return np.asarray(left * halves[0] + (1 - left) * halves[1], np.float32)
+    return np.sum(halves, axis=0, dtype=np.float32)
 
 
 def sharpness(frontal: Image) -> float:

@@ -16,7 +16,7 @@ PUPILS_MM = 63.0
 MIRRORED = [1, 0, 2, 4, 3]
 """The order of the points after a picture is flipped left to right."""
 _CENTRE_MM = POINTS_MM.mean(axis=0)
-_UNPROJECT = np.linalg.pinv(POINTS_MM - _CENTRE_MM)
+_UNPROJECT = np.vstack([np.linalg.pinv(POINTS_MM - _CENTRE_MM), np.full(5, 1 / 5)])
 _BOX_CENTRE_MM = np.array([0, 8, -48.0])
 BOX_PUPILS = (2.3, 2.9)
 """The width and height of a face's box, in pupil distances."""
@@ -32,25 +32,45 @@ class Face:
     """The finder's belief, from 0 to 1, that this is a face."""
 
     @cached_property
+    def _pose(self) -> tuple[float, ...]:
+        """The camera's six numbers, then the centre.
+
+        The affine camera's polar decomposition has a closed form. In plain floats it takes a
+        tenth of the time of an SVD, and every find of a detector needs it.
+        """
+        (a, d), (b, e), (c, f), (x, y) = (_UNPROJECT @ self.points_px).tolist()
+        p, q, r = a * a + b * b + c * c, a * d + b * e + c * f, d * d + e * e + f * f
+        root = math.sqrt(max(p * r - q * q, 0.0))
+        if root < 1e-12:  # the points are on one line
+            return 1e-6, 0, 0, 0, -1e-6, 0, x, y
+        p, q, r = (p + root) / (2 * root), q / (2 * root), (r + root) / (2 * root)
+        across = r * a - q * d, r * b - q * e, r * c - q * f
+        return *across, p * d - q * a, p * e - q * b, p * f - q * c, x, y
+
+    @cached_property
     def camera(self) -> Floats:
         """(2, 3) scaled rotation that takes the face frame nearest the points."""
-        u, scales, vt = np.linalg.svd((_UNPROJECT @ self.points_px).T, full_matrices=False)
-        return np.asarray(max(scales.mean(), 1e-6) * u @ vt)
+        return np.array([self._pose[:3], self._pose[3:6]])
+
+    @property
+    def centre(self) -> complex:
+        return complex(*self._pose[6:])
 
     @cached_property
     def centre_px(self) -> Floats:
-        return np.asarray(self.points_px.sum(axis=0) / len(self.points_px))
+        return np.array(self._pose[6:])
 
-    @cached_property
+    @property
     def pupils_px(self) -> float:
         """The distance between the pupils if the head were turned to the camera."""
-        return PUPILS_MM * math.hypot(*self.camera[0])
+        return PUPILS_MM * math.hypot(*self._pose[:3])
 
     @cached_property
     def view(self) -> tuple[float, float, float]:
         """The unit vector toward the camera, in the face frame."""
-        (a, b, c), (d, e, f) = (self.camera * (PUPILS_MM / self.pupils_px)).tolist()
-        return c * e - b * f, a * f - c * d, b * d - a * e
+        a, b, c, d, e, f = self._pose[:6]
+        square = a * a + b * b + c * c
+        return (c * e - b * f) / square, (a * f - c * d) / square, (b * d - a * e) / square
 
     @property
     def yaw_deg(self) -> float:
@@ -75,9 +95,9 @@ class Face:
 
     def upright(self, side: int, pupils_px: float) -> Floats:
         """(2, 3) similarity to a square picture with the face in its middle, level and rescaled."""
-        up = complex(*self.camera[:, 1]) or -1j
+        up = complex(self._pose[1], self._pose[4]) or -1j
         turn = -1j * abs(up) / up * pupils_px / self.pupils_px
-        return similarity(turn, complex(side - 1, side - 1) / 2 - turn * complex(*self.centre_px))
+        return similarity(turn, complex(side - 1, side - 1) / 2 - turn * self.centre)
 
     def moved(self, matrix: Floats) -> "Face":
         return Face(transform(self.points_px, matrix), self.score)

@@ -1,9 +1,6 @@
 """Rectangles of a frame, and what a face finder does with them."""
 
-import math
 from typing import NamedTuple, Protocol
-
-import numpy as np
 
 from canthus.models.frames import Frame
 from canthus.models.pose import Face
@@ -56,7 +53,7 @@ class Finder(Protocol):
 
 def same_place(a: Face, b: Face) -> bool:
     """Whether two finds are one face. Two real faces are never this close."""
-    return math.hypot(*(a.centre_px - b.centre_px)) < 0.8 * max(a.pupils_px, b.pupils_px)
+    return abs(a.centre - b.centre) < 0.8 * max(a.pupils_px, b.pupils_px)
 
 
 def merge_faces(faces: list[Face]) -> list[Face]:
@@ -69,6 +66,8 @@ def merge_faces(faces: list[Face]) -> list[Face]:
         elif face.score > home[0].score - 0.1:
             home.append(face)
     return [
-        Face(np.sum([face.points_px for face in cluster], axis=0) / len(cluster), cluster[0].score)
-        for cluster in clusters
+        Face(sum((f.points_px for f in rest), best.points_px) / (1 + len(rest)), best.score)
+        if rest
+        else best
+        for best, *rest in clusters
     ]

@@ -233,7 +233,8 @@ class Watcher:
             face, self._now_s, in_doubt=track.in_doubt
         ):
             return
-        seen = self._matcher.observe(frame, face)
+        # The mirror image errs a little differently, so every other look takes it.
+        seen = self._matcher.observe(frame, face, [(-1) ** visit.attention.looks])
         advice = self._tell(track, seen, moment)
         if advice.standing == "someone_else":
             visit.moment, velocity_px = before, track.velocity_px

@@ -19,7 +19,7 @@ from canthus.app.fitting.scan_evidence import fit_scan_evidence
 from canthus.app.fitting.scan_support import fit_scan_support
 from canthus.app.fitting.shape import fit_mean_shape
 from canthus.gallery import weights
-from canthus.gallery.networks import YuNet
+from canthus.gallery.yunet import YuNet
 from canthus.models.arrays import Arrays
 
 FOLDS = {"odd": {1}, "even": {0}, "all": {0, 1}}
@@ -50,9 +50,9 @@ def main(data: Path, out: Path, folds: list[str]) -> None:
     networks = weights.download()
     scenery = read_scenery(data)
     samples = list(make_samples(list(read_photos(data, YuNet(networks.detector))), scenery))
-    everyone = list(detect(samples, networks))
+    everyone = detect(samples, networks)
     for fold in folds:
-        detected = [one for one in everyone if one.sample.photo.number % 2 in FOLDS[fold]]
+        detected = [one for one in everyone if one[0].photo.number % 2 in FOLDS[fold]]
         fitted = fit_geometry(detected, scenery, networks)
         write(out / fold, fitted | fit_evidence(observe(detected, networks, fitted)))
     if "all" in folds:

@@ -2,18 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from canthus.app.fitting.eyes import fit_eyes
+from canthus.app.fitting.framing import fit_framing
 from canthus.app.fitting.landmarks import fit_landmarks
 from canthus.app.fitting.samples import Sample
 from canthus.app.fitting.trials import Subject, joined, ray_scores, run_trials
 from canthus.gallery.haar import HaarFinder
-from canthus.gallery.matcher import Matcher, Observation
+from canthus.gallery.matcher import BOTH_SIDES, Matcher, Observation
 from canthus.gallery.templates import FRONTAL_DEG, TemplateMaker, ray_model
 from canthus.gallery.weights import Weights
 from canthus.models import ray_training
@@ -34,51 +35,36 @@ INNER_FOLDS, INNER_ROUNDS, VISITS = 3, 2, 12
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Detected:
-    """What the networks make of a sample. No fold changes that, so it is computed once."""
-
-    sample: Sample
-    face: Face
-    embedding: Floats
-
-
+Detected = list[tuple[Sample, Face]]
 Seen = list[tuple[Sample, Observation]]
 
 
-def detect(samples: Sequence[Sample], networks: Weights) -> Iterator[Detected]:
-    matcher, rng = Matcher(networks), np.random.default_rng(4)
-    assert matcher.embedder
+def detect(samples: Sequence[Sample], networks: Weights) -> Detected:
+    """Where YuNet finds each face. No fold changes that, so it is done once."""
+    finder, rng, detected = Matcher(networks).finder, np.random.default_rng(4), []
     for sample in samples:
         labelled = sample.face
         expected = Face(labelled.points_px + rng.normal(0, 0.15 * labelled.pupils_px, 2))
-        if face := matcher.finder.follow(sample.frame, expected):
-            between = Face((face.points_px + labelled.points_px) / 2)
-            yield Detected(
-                sample, face, matcher.embedder.embed(sample.frame, between, thorough=sample.clean)
-            )
+        if face := finder.follow(sample.frame, expected):
+            detected.append((sample, face))
+    return detected
 
 
-def observe(detected: Sequence[Detected], networks: Weights, fitted: dict[str, Arrays]) -> Seen:
+def fit_geometry(detected: Detected, scenery: list[Still], networks: Weights) -> dict[str, Arrays]:
+    _log.info("fitting the landmarks, the endocanthions and the framing")
+    fitted = {"landmarks": fit_landmarks([sample for sample, _ in detected], scenery)}
     matcher = Matcher(networks, fitted=fitted.__getitem__)
-    matcher.embedder = None
-    seen = []
-    for one in detected:
-        observation = matcher.observe(one.sample.frame, one.face)
-        seen.append(
-            (one.sample, replace(observation, raw=observation.raw | {NETWORK: one.embedding}))
-        )
-    return seen
+    assert matcher.embedder
+    found = [(sample, matcher.steadied(sample.frame, face)) for sample, face in detected]
+    return fitted | {"eyes": fit_eyes(found), "framing": fit_framing(found, matcher.embedder)}
 
 
-def fit_geometry(
-    detected: Sequence[Detected], scenery: list[Still], networks: Weights
-) -> dict[str, Arrays]:
-    _log.info("fitting the landmarks and the endocanthions")
-    fitted = {"landmarks": fit_landmarks([one.sample for one in detected], scenery)}
+def observe(detected: Detected, networks: Weights, fitted: dict[str, Arrays]) -> Seen:
     matcher = Matcher(networks, fitted=fitted.__getitem__)
-    found = [(one.sample, matcher.steadied(one.sample.frame, one.face)) for one in detected]
-    return fitted | {"eyes": fit_eyes(found)}
+    return [
+        (sample, matcher.observe(sample.frame, face, BOTH_SIDES if sample.clean else [(-1) ** n]))
+        for n, (sample, face) in enumerate(detected)
+    ]
 
 
 def fit_evidence(seen: Seen) -> dict[str, Arrays]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from canthus.gallery.networks import YuNet
+from canthus.gallery.yunet import YuNet
 from canthus.models.arrays import Floats
 from canthus.models.frames import Still, warp
 from canthus.models.pose import MIRRORED, Face, invert, similarity, transform

@@ -1,0 +1,43 @@
+"""Fits how side views are cropped for SFace."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from canthus.app.fitting.samples import Sample
+from canthus.gallery.embedder import Embedder
+from canthus.models import framing
+from canthus.models.arrays import Arrays, Floats
+from canthus.models.pose import Face
+from canthus.models.whitening import unit
+
+STEPS = np.array([0.1, 7.0, 0.12, 0.12])
+"""How far each of the framing's numbers is tried, either way."""
+PROBES, LEAST_YAW_DEG, LEAST_PUPILS_PX = 150, 40, 20
+
+
+def fit_framing(found: Sequence[tuple[Sample, Face]], embed: Embedder) -> Arrays:
+    """One number at a time, to the top of the parabola through three tries."""
+    fronts = {s.photo.person: (s, face) for s, face in found if s.clean and face.turn_deg < 20}
+    templates = unit(np.array([embed(framing.crop(s.frame, face)) for s, face in fronts.values()]))
+    templates = unit(templates - templates.mean(axis=0))
+    sides = [
+        (sample, face)
+        for sample, face in found
+        if abs(face.yaw_deg) > LEAST_YAW_DEG
+        and face.pupils_px > LEAST_PUPILS_PX
+        and sample.photo.person in fronts
+    ]
+    sides = sides[:: max(1, len(sides) // PROBES)]
+    own = templates[[list(fronts).index(sample.photo.person) for sample, _ in sides]]
+
+    def likeness(tried: Floats) -> float:
+        probes = unit(np.array([embed(framing.crop(s.frame, face, tried)) for s, face in sides]))
+        return float((unit(probes - probes.mean(axis=0)) * own).sum(axis=1).mean())
+
+    best = framing.USUAL
+    for step in np.diag(STEPS)[[1, 0, 2, 3, 1]]:
+        below, here, above = (likeness(best + times * step) for times in (-1, 0, 1))
+        top = (above - below) / (2 * max(2 * here - above - below, 1e-9))
+        best = best + np.clip(top, -1, 1) * step
+    return {"framing": best}

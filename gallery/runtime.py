@@ -1,0 +1,57 @@
+"""Runs ONNX networks with OpenVINO, on one thread and without its telemetry."""
+
+import importlib
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from canthus.models.arrays import Floats, Image
+
+_SETTINGS = {
+    "INFERENCE_NUM_THREADS": 1,
+    "INFERENCE_PRECISION_HINT": "f32",
+    "ENABLE_CPU_PINNING": False,
+}
+
+
+@cache
+def openvino() -> Any:
+    # Importing the model converter, which the package does by itself, sends a usage report.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    for part in ("opset13", "passes"):
+        importlib.import_module(f"openvino.{part}")
+    return importlib.import_module("openvino")
+
+
+@cache
+def _core() -> Any:
+    return openvino().Core()
+
+
+def read(weights: Path) -> Any:
+    return _core().read_model(weights)
+
+
+def compile_for_pictures(model: Any, *, bgr: bool = False, signed: bool = False) -> Any:
+    """Make a model take (1, height, width, 3) RGB bytes."""
+    ov = openvino()
+    steps = ov.preprocess.PrePostProcessor(model)
+    steps.input(0).tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input(0).model().set_layout(ov.Layout("NCHW"))
+    pixels = steps.input(0).preprocess().convert_element_type(ov.Type.f32)
+    if bgr:
+        pixels.reverse_channels()
+    if signed:
+        pixels.mean(127.5).scale(127.5)
+    return _core().compile_model(steps.build(), "CPU", _SETTINGS).create_infer_request()
+
+
+def infer(request: Any, image: Image) -> Floats:
+    request.set_input_tensor(
+        openvino().Tensor(np.ascontiguousarray(image[None]), shared_memory=True)
+    )
+    request.infer()
+    return np.array(request.get_output_tensor().data[0])
