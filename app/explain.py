@@ -16,7 +16,7 @@ from canthus.models import evidence, rgd
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError, Reason
 from canthus.models.frames import Still, warp
-from canthus.models.pose import transform
+from canthus.models.pose import Face, transform
 from canthus.models.ray_training import ZOOM
 from canthus.stream.annotation import (
     ENDOCANTHION,
@@ -34,7 +34,7 @@ KINDS = {
     evidence.NETWORK: "network",
     evidence.APPEARANCE: "appearance",
     evidence.RAYS: "rays",
-    "gallery": "likeness to everyone",
+    "gallery": "common likeness",
 }
 _SIDE, _PUPILS_PX = 640, 200.0
 _BAR, _RED = "#9db4cf", "#b3261e"
@@ -48,7 +48,7 @@ def explain(
         raise InputError(target, "not a picture's name", f"end it with {', '.join(SUFFIXES)}")
     frame, matcher = Still.from_rgb(image), recognizer.matcher
     faces = list(zip(matcher.faces(frame), sightings, strict=True))[:MOST_FACES]
-    figure = Figure((14, 7.4 * len(faces)), dpi=100, layout="constrained")
+    figure = Figure((14, 6.8 * len(faces)), dpi=100, layout="constrained")
     blocks = figure.subfigures(len(faces), squeeze=False)[:, 0]
     for block, (face, sighting) in zip(blocks, faces, strict=True):
         _draw(block, recognizer, frame, matcher.observe(frame, face), sighting)
@@ -69,7 +69,10 @@ def verdict(sighting: Sighting) -> tuple[str, str]:
     if not sighting.candidates:
         if sighting.reason == Reason.TOO_SMALL:
             return "Undecided", f"There are under {SMALLEST_PUPILS_PX:.0f} px between the pupils."
-        return "Nobody enrolled", "The gallery has no picture of anyone to compare this face with."
+        return (
+            "Nobody is enrolled",
+            "The gallery has no picture to compare this face with.",
+        )
     best = sighting.candidates[0]
     score, threshold = best.evidence["score"], best.evidence["threshold"]
     if sighting.person:
@@ -84,7 +87,7 @@ def verdict(sighting: Sighting) -> tuple[str, str]:
         return "Not named", "The face is still more like a stranger who was stored by a correction."
     short = f"The best score, {score:.1f}, is short of the {threshold:.1f} that a name needs"
     if sighting.reason is None:
-        return "Nobody enrolled", f"{short}. An enrolled person would score far more in this view."
+        return "A stranger", f"{short}. An enrolled person would score far more in this view."
     if sighting.reason == Reason.WEAK_EVIDENCE:
         return "Undecided", f"{short}, but too high to rule them out."
     return "Undecided", f"{short}, and the face is {sighting.reason.replace('_', ' ')}."
@@ -102,11 +105,11 @@ def _draw(
     header.text(0.01, 0.52, decision, color=np.divide(colour, 255), **_as_text(decision, 21))
     header.text(0.01, 0.12, why, size=12.5)
 
-    grid = body.add_gridspec(MOST_CANDIDATES, 4, width_ratios=(2.3, 0.8, 1.15, 2.3))
+    grid = body.add_gridspec(MOST_CANDIDATES, 4, width_ratios=(2.5, 0.9, 1.15, 2.2), wspace=0.03)
     _draw_face(body.add_subplot(grid[:, 0]), frame, seen, models[0] if models else None)
-    largest_mm = max([np.quantile(np.abs(e), 0.99) for e in errors if e is not None], default=1.0)
+    largest_mm = max([np.quantile(np.abs(e), 0.9) for e in errors if e is not None], default=1.0)
     values = [0.0] + [value for one in candidates for value in one.evidence.values()]
-    room = 0.13 * np.ptp(values)
+    room = 0.15 * np.ptp(values)
     for row, (candidate, error) in enumerate(zip(candidates, errors, strict=True)):
         portrait, rays, bars = (
             body.add_subplot(grid[row, column], polar=column == 2) for column in (1, 2, 3)
@@ -143,9 +146,7 @@ def _draw_face(axes: Axes, frame: Still, seen: Observation, model: rgd.RayModel 
     x, y = placed(seen.endocanthions_px).T
     axes.scatter(x, y, s=30, color=np.divide(ENDOCANTHION, 255))
     axes.set(xticks=[], yticks=[], xlim=(0, _SIDE), ylim=(_SIDE, 0), anchor="N")
-    axes.set_title(
-        "The face at {},{}, with its rays and inner eye corners".format(*face.box), size=11
-    )
+    axes.set_title("Face at {},{}: rays and inner eye corners".format(*face.box), size=11)
     axes.set_xlabel(
         f"{face.pupils_px:.0f} px between the pupils, as sharp as {seen.detail_px:.0f} px, "
         f"turned {face.turn_deg:.0f}°"
@@ -153,7 +154,8 @@ def _draw_face(axes: Axes, frame: Still, seen: Observation, model: rgd.RayModel 
 
 
 def _draw_person(axes: Axes, recognizer: Recognizer, candidate: Candidate, rank: int) -> None:
-    for view in recognizer.store.views(candidate.person.id)[:1]:
+    if views := recognizer.store.views(candidate.person.id):
+        view = min(views, key=lambda one: Face(one.points_px).turn_deg)
         axes.imshow(view.image[24:-40, 32:-32])
     title = f"{rank}. {shortened(candidate.person.name, 20)}"
     axes.set_title(title, **_as_text(title, 11))
@@ -167,11 +169,11 @@ def _draw_errors(axes: Axes, error_mm: Floats, largest_mm: float, *, keyed: bool
     mesh = axes.pcolormesh(
         angles, np.arange(rgd.POINTS + 1), np.abs(error_mm).T, cmap="OrRd", vmin=0, vmax=largest_mm
     )
-    axes.set(xticks=[], yticks=[], xlabel=f"{np.abs(error_mm).mean():.1f} mm on average")
+    axes.set(xticks=[], yticks=[], xlabel=f"median {np.median(np.abs(error_mm)):.1f} mm")
     if keyed:
         axes.set_title("Error along each ray", size=11)
         key = axes.inset_axes((1.06, 0.1, 0.05, 0.8))
-        axes.figure.colorbar(mesh, key, format="%g mm").ax.tick_params(labelsize=8)
+        axes.figure.colorbar(mesh, key, format="%g mm", extend="max").ax.tick_params(labelsize=8)
 
 
 def _draw_evidence(axes: Axes, candidate: Candidate) -> None:
@@ -182,7 +184,7 @@ def _draw_evidence(axes: Axes, candidate: Candidate) -> None:
     bars = axes.barh(
         [*parts, "score"], [*parts.values(), score], 0.7, color=[_BAR] * len(parts) + [total]
     )
-    axes.bar_label(bars, fmt=lambda value: f"{round(value, 1) + 0:+.1f}", padding=3, size=10)
+    axes.bar_label(bars, fmt=lambda value: f"{value:z.1f}", padding=3, size=10)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.vlines(threshold, len(parts) - 0.6, len(parts) + 0.6, color=_RED, linewidth=2)
     axes.text(

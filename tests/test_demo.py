@@ -56,7 +56,8 @@ def test_the_demo_names_three_people_and_not_the_stranger(tmp_path, monkeypatch)
     assert pixels_of(annotation.NAMED, frames[0]) == 0
     for event in verdicts:
         colour = annotation.NAMED if event["person"] else annotation.UNKNOWN
-        assert pixels_of(colour, frames[event["media_time"]]) > 500
+        after = (frame for time_s, frame in frames.items() if time_s > event["media_time"] + 0.7)
+        assert pixels_of(colour, next(after)) > 500
 
 
 def test_the_demo_serves_the_console():
@@ -96,15 +97,15 @@ def test_real_scans_are_recognised_turned_and_under_other_light(shared, tmp_path
             assert [verdict.status for verdict in gallery.enroll(name, path)] == ["added"]
             visits += [(name, filmable(path, *placing), side) for side in (-1, 1)]
     visits.append(("stranger", head(9), 1))
-    walks = []
+    walks = []  # far enough apart that each is a visit of its own
     for index, (name, mesh, side) in enumerate(visits):
         pose, light = Pose(yaw=15 * side), Light(-40 * side, 30, ambient=0.5, gain=0.9)
         ends = (Shot((x, 95), size, pose, light) for x, size in ((150, 36), (170, 44)))
-        walks.append(Visit(name, mesh, 1 + 3 * index, 1.5, *ends))
+        walks.append(Visit(name, mesh, 1 + 8 * index, 1.5, *ends))
     video = film(tmp_path / "hall.mp4", walks, (320, 240), fps=10)
     events = list(replay(video, tmp_path / "gallery", options, jobs=1))
     named = [
-        (e.person.name, int((e.media_time - 1) // 3)) for e in events if e.type == "identified"
+        (e.person.name, int((e.media_time - 1) // 8)) for e in events if e.type == "identified"
     ]
     assert named == [("James", 0), ("James", 1), ("Lee", 2), ("Lee", 3)]
 

@@ -14,8 +14,10 @@ from canthus.app.evaluation import report
 from canthus.app.evaluation.labels import Label, read_labels, visit_of
 from canthus.app.evaluation.statistics import cmc, det, share, threshold_at, wilson
 from canthus.app.evaluation.trials import Results, Trial, figures
+from canthus.app.evaluation.video import KEPT_LOOKS, looks_in
 from canthus.app.explain import explain, verdict
 from canthus.gallery import Gallery
+from canthus.gallery.matcher import Matcher
 from canthus.gallery.photos import read_photo
 from canthus.gallery.weights import EMBEDDER
 from canthus.models.errors import CanthusError, InputError
@@ -172,6 +174,15 @@ def test_a_video_is_scored_against_times_alone(cast, tmp_path):
     labels.write_text("person,start,end\nvisitor,1:00,3:00\n")
     with pytest.raises(InputError, match="7 s long, but a visit is labelled at 60 s"):
         canthus(*arguments)
+
+
+def test_a_video_gives_each_persons_looks_to_calibrate_on(cast):
+    video, matcher = cast.video(1, 9), Matcher.load(RGD)
+    people = looks_in(matcher, video, read_labels(video.with_suffix(".json")), lambda _: None)
+    assert list(people) == ["Synthetic 1", "Synthetic 9"]
+    for (visit,), on_the_left in zip(people.values(), (True, False), strict=True):
+        assert 3 <= len(visit) <= KEPT_LOOKS
+        assert {bool(seen.face.centre_px[0] < 320) for seen in visit} == {on_the_left}
 
 
 def test_too_little_data_is_refused(cast, tmp_path):

@@ -120,14 +120,15 @@ def plot(results: Results, folder: Path) -> list[Path]:
 def _draw_cmc(axes: Axes, results: Results) -> None:
     ranks = [trial.rank for trial in results.trials if trial.enrolled]
     places = np.arange(1, min(CANDIDATES, results.gallery_size) + 1)
-    axes.plot(places, cmc(ranks, len(places)), marker="o", clip_on=False)
+    curve = cmc(ranks, len(places))
+    axes.plot(places, curve, marker="o", clip_on=False)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(
         title=f"CMC: {len(ranks)} trials against {results.gallery_size} people",
         xlabel="rank",
         ylabel="right person within this rank",
         xticks=places,
-        ylim=(0, 1),
+        ylim=(max(0, curve[0] - 0.05), 1),
     )
 
 
@@ -159,4 +160,5 @@ def _draw_det(axes: Axes, results: Results) -> None:
         axis.set_ticks(_DET_TICKS)
         axis.set_minor_locator(NullLocator())
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:g}%"))
+    axes.tick_params(labelsize=8)
     axes.legend(loc="upper right")
