@@ -122,11 +122,13 @@ class Failures:
     """
 
     def __init__(self) -> None:
-        self.count = 0
+        self._told: set[str] = set()
 
     def add(self, problem: Exception | str) -> None:
-        self.count += 1
-        error(problem)
+        """A cause that every input shares, such as a full disk, is told once."""
+        if str(problem) not in self._told:
+            self._told.add(str(problem))
+            error(problem)
 
     @contextmanager
     def caught(self) -> Iterator[None]:
@@ -139,7 +141,7 @@ class Failures:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None and self.count:
+        if kind is None and self._told:
             raise typer.Exit(1)
 
 

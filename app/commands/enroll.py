@@ -22,9 +22,14 @@ def register(app: typer.Typer) -> None:
 
 
 def enroll(
-    name: Annotated[str | None, typer.Argument(metavar="NAME", show_default=False)] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="Who it is.", show_default=False)
+    ] = None,
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="FILE...", show_default=False)
+        list[Path] | None,
+        typer.Argument(
+            metavar="FILE", help="Photos, scans, videos or folders.", show_default=False
+        ),
     ] = None,
     folder: Annotated[
         Path | None,

@@ -32,7 +32,7 @@ def register(app: typer.Typer) -> None:
 def identify(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="Photos, scans, depth pictures or folders."),
+        typer.Argument(metavar="FILE", help="Photos, scans, depth pictures or folders."),
     ],
     explain: Annotated[
         Path | None,

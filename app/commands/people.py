@@ -43,7 +43,7 @@ def rename(
 
 
 def forget(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...")], gallery: GalleryOption = None
+    names: Annotated[list[str], typer.Argument(metavar="NAME")], gallery: GalleryOption = None
 ) -> None:
     """Erase someone for good.
 
@@ -62,7 +62,7 @@ def forget(
 def consent(
     name: Name,
     note: Annotated[
-        str | None, typer.Argument(metavar="[NOTE]", help='How and when they agreed. "" clears it.')
+        str | None, typer.Argument(metavar="NOTE", help='How and when they agreed. "" clears it.')
     ] = None,
     expires: Annotated[
         datetime | None, typer.Option(parser=moment, metavar="DATE", help="When to forget them.")
