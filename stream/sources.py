@@ -26,6 +26,7 @@ RETRY_S = (0.25, 0.5, 1.0, 2.0)
 STALE_S = 0.5
 """Packets that have waited this long are dropped undecoded when the next key frame comes."""
 MAX_PACKETS = 1000
+_BOUNDED = {"max_pixels": str(MAX_FRAME_PIXELS)}
 
 
 class SourceDown(InputError):
@@ -145,7 +146,7 @@ class LiveSource:
         stream = container.streams.video[0]
         decoder = stream.codec_context
         decoder.thread_count = 1
-        decoder.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        decoder.options = dict(_BOUNDED)
         packets = (packet for packet in container.demux(stream) if packet.size)
         if self.camera.is_file:
             packets = self._paced(packets, 1 / float(stream.guessed_rate or 25))
@@ -190,7 +191,7 @@ def _open(camera: Camera) -> av.container.InputContainer:
     else:
         options |= {"analyzeduration": "500000"}
     timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-    return av.open(address, "r", kind, options, timeout=timeouts)
+    return av.open(address, "r", kind, options | _BOUNDED, timeout=timeouts)
 
 
 def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:

@@ -18,7 +18,7 @@ from store_support import bytes_in
 from canthus.gallery import Gallery
 from canthus.models.errors import CanthusError
 from canthus.stream import Event, subscribe
-from canthus.stream.bus import Link
+from canthus.stream.bus import MAX_MESSAGE_BYTES, Link
 from canthus.stream.cameras import Camera
 from canthus.stream.journal import Filters, Journal
 from canthus.stream.keys import Keys, Role
@@ -208,6 +208,10 @@ def test_only_listed_workers_reach_the_classifier_and_junk_is_counted(enrolled, 
             for parts in ([hello], *junk):
                 client.send_multipart(parts)
                 assert client.recv_json()["kind"] == ("welcome" if parts == [hello] else "rebuff")
+            with client.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hung_up:
+                client.linger = 0
+                client.send(hello.ljust(MAX_MESSAGE_BYTES + 1))
+                assert hung_up.poll(60_000) and not client.poll(0)
         wait_until(lambda: service.malformed_messages == len(junk))
 
         keys.revoke("guest")

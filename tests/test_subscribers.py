@@ -19,6 +19,7 @@ from canthus.stream.journal import Journal
 from canthus.stream.keys import Keys, Role
 from canthus.stream.publisher import JournalFeed, Publisher, ReplayFeed
 from canthus.stream.sockets import KeyRefused, events_endpoint
+from canthus.stream.subscriber import MAX_PULL_BYTES
 
 
 @pytest.fixture
@@ -137,6 +138,9 @@ def test_malformed_requests_are_counted_and_others_are_still_served(journal, key
             client.send_multipart(parts)
             assert "malformed" in json.loads(client.recv_multipart()[1])["error"]
         assert publisher.malformed == len(junk)
+        with client.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hung_up:
+            client.send_multipart([b"", b'{"since": 0}'.ljust(MAX_PULL_BYTES + 1)])
+            assert hung_up.poll(60_000) and not client.poll(0)
         assert next(subscribe(gallery=journal.store.folder, since=0)).seq == 1
 
 

@@ -1,0 +1,44 @@
+"""How soon someone who is standing in view is named, once they have been enrolled.
+
+The camera shows one of the scene's enrolment photos, which is enrolled and forgotten in turn.
+Renaming and forgetting take no time, since names are looked up whenever events are read.
+"""
+
+import random
+import time
+from fractions import Fraction
+
+import live_rig as rig
+from service_support import Running
+
+from canthus.gallery import Gallery
+from canthus.gallery.photos import read_photo
+from canthus.stream.encoding import Encoder
+
+FPS = 15
+
+parser = rig.scene_parser(__doc__)
+parser.add_argument("--rounds", type=int, default=5)
+arguments = parser.parse_args()
+photo, rng = min((arguments.scene / "people").glob("*/*")), random.Random(0)
+
+with rig.workspace() as folder, rig.media_server(folder) as server:
+    picture = read_photo(photo)[::2, ::2]
+    with Encoder(folder / "still.mp4", Fraction(1, FPS)) as encoder:
+        for number in range(FPS):
+            encoder.write(picture, number / FPS)
+    server.show(folder / "still.mp4")
+    with (
+        Gallery(folder / "gallery") as gallery,
+        Running("run", server.url(), "--gallery", folder / "gallery") as run,
+    ):
+        run.expect("unknown")
+        named_s = []
+        for number in range(arguments.rounds):
+            time.sleep(rng.uniform(2, 4))  # until the visit has settled again
+            gallery.enroll(f"Guest {number}", photo)
+            enrolled_s = time.monotonic()
+            run.expect("identified", name=f"Guest {number}")
+            named_s.append(round(time.monotonic() - enrolled_s, 2))
+            gallery.forget(f"Guest {number}")
+    rig.report(named_after_enrolment_s=named_s)
