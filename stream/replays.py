@@ -93,7 +93,8 @@ class Replay:
 
     def _run(self) -> Generator[Event, None, None]:
         with ExitStack() as stack:
-            runner = stack.enter_context(self._runner())
+            runner = self._runner()
+            stack.enter_context(runner)
             # Only now, so that these load while the children do.
             from canthus.gallery.store import Store
 

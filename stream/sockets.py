@@ -163,7 +163,7 @@ class Listener:
         if self._allowed is None:
             return True
         try:
-            return str(frame.get("User-Id")).encode() in self._allowed  # type: ignore[arg-type]
+            return str(frame.get("User-Id")).encode() in self._allowed
         except zmq.ZMQError:  # it came through the owner's local socket, which takes no key
             return True
 
@@ -193,7 +193,8 @@ class Line:
         self._socket: zmq.Socket[bytes] | None = None
 
     def _connect(self) -> "zmq.Socket[bytes]":
-        self._socket = dealer = zmq.Context.instance().socket(zmq.DEALER)
+        dealer: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket = dealer
         dealer.linger = 0
         dealer.maxmsgsize = self._max_bytes
         if self._curve:

@@ -96,9 +96,10 @@ class LiveSource:
         picture = None
         for arrival in arrivals:
             try:
-                picture = (arrival.decoder.decode(arrival.packet) or [picture])[-1]
+                decoded = arrival.decoder.decode(arrival.packet)
             except av.FFmpegError:  # the decoder recovers at the next key frame
                 continue
+            picture = decoded[-1] if decoded else picture
         if picture is None:
             if arrivals and time.monotonic() > self._pictured_s + PICTURE_TIMEOUT_S:
                 cause = "its video cannot be decoded"
@@ -147,7 +148,9 @@ class LiveSource:
         decoder = stream.codec_context
         decoder.thread_count = 1
         decoder.options = dict(_BOUNDED)
-        packets = (packet for packet in container.demux(stream) if packet.size)
+        packets: Iterator[av.Packet[Any]] = (
+            packet for packet in container.demux(stream) if packet.size
+        )
         if self.camera.is_file:
             packets = self._paced(packets, 1 / float(stream.guessed_rate or 25))
         self._pictured_s = time.monotonic()

@@ -112,7 +112,7 @@ class Running:
                 child.kill()
         self.finish()
         if kind:
-            print(*self.notes, *self.events[-20:], sep="\n", file=sys.stderr)
+            print(*self.notes, *self.events[-8:], sep="\n", file=sys.stderr)
 
 
 def _alive(process):

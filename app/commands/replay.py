@@ -4,6 +4,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -161,7 +162,11 @@ def subscribe(
         while True:
             try:
                 for event in events:
-                    output.event(event, flush=not events.pending)
+                    if sys.stdout.isatty():
+                        output.event(event)
+                    else:
+                        batch = [event, *islice(events, events.pending)]
+                        output.lines(each.model_dump_json() for each in batch)
                 return
             except subscriber.MissedEvents as missed:
                 output.note(f"warning: {missed}")

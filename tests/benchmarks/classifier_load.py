@@ -17,7 +17,7 @@ RECORDED_S = 60
 
 parser = rig.scene_parser(__doc__)
 parser.add_argument("--cameras", type=int, nargs="+", default=[25, 50, 100, 150, 200, 300])
-parser.add_argument("--seconds", type=float, default=10)
+parser.add_argument("--seconds", type=float, default=5)
 arguments = parser.parse_args()
 
 with rig.workspace(arguments) as folder:

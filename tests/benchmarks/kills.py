@@ -6,7 +6,7 @@ import live_rig as rig
 from service_support import kill_at_random
 
 parser = rig.scene_parser(__doc__)
-parser.add_argument("guests", type=Path, help="a folder for each of twenty or more other people")
+parser.add_argument("guests", type=Path, help="a folder for each of forty or more other people")
 parser.add_argument("--kills", type=int, default=50)
 parser.add_argument("--seed", type=int, default=1)
 arguments = parser.parse_args()

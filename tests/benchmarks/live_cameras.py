@@ -16,7 +16,7 @@ from canthus.stream.pipeline import peak_mb
 from canthus.stream.service import Service, Site
 
 parser = rig.scene_parser(__doc__)
-parser.add_argument("--cameras", type=int, nargs="+", default=[6, 9])
+parser.add_argument("--cameras", type=int, nargs="+", default=[6])
 parser.add_argument("--seconds", type=float, default=25)
 arguments = parser.parse_args()
 

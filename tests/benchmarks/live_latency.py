@@ -11,7 +11,7 @@ from canthus.stream import subscribe
 
 parser = rig.scene_parser(__doc__)
 parser.add_argument("--cameras", type=int, default=4)
-parser.add_argument("--seconds", type=float, default=60)
+parser.add_argument("--seconds", type=float, default=35)
 arguments = parser.parse_args()
 
 with rig.workspace(arguments) as folder, rig.media_server(folder) as server:

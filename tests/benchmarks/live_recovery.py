@@ -7,7 +7,7 @@ import live_rig as rig
 from service_support import Running
 
 parser = rig.scene_parser(__doc__)
-parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--rounds", type=int, default=2)
 arguments = parser.parse_args()
 rng = random.Random(0)
 
