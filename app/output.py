@@ -59,9 +59,9 @@ def lines(texts: Iterable[str]) -> None:
         print("\n".join(batch), flush=True)
 
 
-def event(event: "Event", flush: bool = True) -> None:
+def event(event: "Event") -> None:
     text = printable(describe(event)) if sys.stdout.isatty() else event.model_dump_json()
-    print(text, flush=flush)
+    print(text, flush=True)
 
 
 def entries(found: "Iterable[Entry]") -> None:

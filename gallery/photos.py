@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 from PIL import Image as Pillow
-from PIL import ImageCms, ImageOps
+from PIL import ImageCms, ImageOps, UnidentifiedImageError
 
 from canthus.gallery.records import Upload
 from canthus.models.arrays import Image
@@ -53,7 +53,7 @@ def read_photo(source: Path | Upload) -> Image:
         raise too_large from None
     except MemoryError:
         raise InputError(source, "there is too little memory to read it", "scale it down") from None
-    except Pillow.UnidentifiedImageError:
+    except UnidentifiedImageError:
         size = len(source.data) if isinstance(source, Upload) else source.stat().st_size
         cause = "the file is not a picture that can be read" if size else "the file is empty"
         raise InputError(source, cause, "give a JPEG, PNG, HEIC or WebP photo") from None
@@ -79,7 +79,8 @@ def _to_array(photo: Pillow.Image) -> Image:
     array = np.empty((photo.height, photo.width, 3), np.uint8)
     rows = max(_STRIP_PIXELS // photo.width, 1)
     for top in range(0, photo.height, rows):
-        array[top : top + rows] = photo.crop((0, top, photo.width, min(top + rows, photo.height)))
+        strip = photo.crop((0, top, photo.width, min(top + rows, photo.height)))
+        array[top : top + rows] = np.asarray(strip)
     return array
 
 

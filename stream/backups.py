@@ -175,6 +175,8 @@ def _restore_events(connection: sqlite3.Connection) -> int | None:
     connection.execute("INSERT INTO main.sqlite_sequence SELECT * FROM backup.sqlite_sequence")
     events = connection.execute("INSERT INTO events SELECT * FROM backup.events").rowcount
     connection.execute("INSERT INTO open_visits SELECT * FROM backup.open_visits")
+    # Old events must ring no doorbell, so a bridge that the backup does not know starts after them.
+    connection.execute("UPDATE positions SET seq = (SELECT total(seq) FROM main.sqlite_sequence)")
     connection.execute("REPLACE INTO positions SELECT * FROM backup.positions")
     connection.execute("REPLACE INTO forgotten SELECT id FROM main.forgotten")  # redacts afresh
     return events

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
@@ -57,6 +58,7 @@ def test_every_route_but_two_needs_the_key(web):
         for wrong in ({}, {"x-api-key": KEY[:-1]}, {"authorization": f"Basic {KEY}"}):
             answers = {route: client.request(*route, headers=wrong).status_code for route in routes}
             assert {r: s for r, s in answers.items() if s != 401} == {("get", "/healthz"): 200}
+        assert client.post("/api/v1/identify", files={"file": bytes(200_000)}).status_code == 401
         assert client.get("/login").status_code == 200
         assert client.get("/metrics", headers={"authorization": f"Bearer {KEY}"}).status_code == 200
 
@@ -137,8 +139,11 @@ def test_a_scan_is_uploaded_with_its_material_and_texture(web, cast):
 
 
 def test_uploads_are_limited(web):
-    assert web.post("/api/v1/identify", files={"file": bytes(33_000_000)}).status_code == 413
-    assert web.post("/api/v1/lookalikes", content=iter([bytes(200_000)])).status_code == 413
+    for answer in (
+        web.post("/api/v1/identify", files={"file": bytes(33_000_000)}),
+        web.post("/api/v1/lookalikes", content=iter([bytes(200_000)])),
+    ):
+        assert answer.status_code == 413 and "too large" in answer.json()["message"]
     answer = web.post("/api/v1/identify", files=[blank((8000, 7000))])
     assert answer.status_code == 400 and "over 52 megapixels" in answer.json()["message"]
 
@@ -258,7 +263,10 @@ def test_compreface_subjects(web, cast):
     subjects, one, two, three = f"{COMPREFACE}/subjects", *map(cast.name, (1, 2, 3))
     assert web.post(subjects, json={"subject": "a/b"}).json() == {"subject": "a/b"}
     assert web.post(subjects, json={"subject": "a/b"}).json()["code"] == 43
+    store, expires = web.service.journal.store, datetime(2999, 1, 1, tzinfo=UTC)
+    store.set_expiry(store.person(one).id, expires)
     assert web.put(f"{subjects}/{one}", json={"subject": "a/b"}).json() == {"updated": True}
+    assert store.person("a/b").expires == expires
     assert web.get(f"{subjects}/").json() == {"subjects": [two, three, "a/b"]}
     (face,) = web.get(f"{COMPREFACE}/faces?size=2&page=1").json()["faces"]
     assert face["subject"] == "a/b"

@@ -23,6 +23,8 @@ from web_support import Cameraless, eventually, free_port
 
 from canthus.app.bridges.topics import slug
 from canthus.app.integrations import MqttSettings, WebhookSettings, attached
+from canthus.stream.backups import back_up, restore
+from canthus.stream.journal import Journal
 from canthus.stream.reports import CameraHealth
 
 NAMES = ["Zoë", "李明", "王芳", "a/b+#", "{{ 1 }}", "unknown"]
@@ -223,6 +225,17 @@ def endpoint():
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield server
         server.shutdown()
+
+
+def test_restored_events_ring_no_doorbell(service, endpoint, tmp_path):
+    with Journal(tmp_path / "old") as old:
+        old.append([visit(), visit()])
+    back_up(tmp_path / "old", tmp_path / "backup.zip")
+    with attached(service, webhooks=[WebhookSettings(url=endpoint.url)]):
+        assert restore(service.gallery, tmp_path / "backup.zip").events == 2
+        service.journal.append([visit()])
+        eventually(lambda: endpoint.accepted)
+    assert [json.loads(body)["seq"] for body, _ in endpoint.accepted] == [3]
 
 
 def test_webhooks_are_signed_filtered_and_retried_in_order(service, endpoint, caplog):

@@ -67,6 +67,7 @@ class Relay(threading.Thread):
         destination, journal = self._destination, self._journal
         destination.prepare(self._position)
         last = journal.last_seq()
+        self._position = journal.positions()[self.name]  # a restore moves it
         if last <= self._position:
             return False
         if (missed := journal.first_seq() - 1 - self._position) > 0:

@@ -82,9 +82,17 @@ class Guard:
         self._app, self._key = app, key
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        too_large: Response | None = None
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal too_large
             if message["type"] == "http.response.start":
+                if message["status"] == 413:  # the framework says this one in plain text
+                    too_large = problem(413, "that is too large; send fewer or smaller files")
+                    message["headers"] = too_large.raw_headers
                 MutableHeaders(scope=message).update(_HEADERS)
+            elif too_large:
+                message["body"] = too_large.body
             await send(message)
 
         refusal = self._refusal(Request(scope))

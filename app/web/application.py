@@ -1,5 +1,6 @@
 """The FastAPI application: its routes, its pages, and how errors are answered."""
 
+import logging
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -19,13 +20,15 @@ from canthus.models.errors import CanthusError
 
 # A photo of a stranger must not touch the disk, as larger uploads otherwise would.
 MultiPartParser.spool_max_size = MAX_PHOTO_BYTES
+# A client is told of its malformed upload, and should not be able to fill the log.
+logging.getLogger("python_multipart").setLevel(logging.ERROR)
 
 _STATUSES = {NotEnrolledError: 404, NameTakenError: 409, StorageError: 503}
 
 pages = APIRouter(include_in_schema=False)
 
 
-def create_app(context: Context) -> FastAPI:
+def create_app(context: Context) -> Guard:
     app = FastAPI(
         title="Canthus",
         version=version("canthus"),
@@ -42,7 +45,6 @@ def create_app(context: Context) -> FastAPI:
         },
     )
     app.state.context = context
-    app.add_middleware(Guard, key=context.key)
     for module in (people, lookalikes, identify, events, cameras):
         app.include_router(module.router, prefix="/api/v1")
     app.include_router(compreface.router, prefix="/api/v1/recognition")
@@ -51,7 +53,7 @@ def create_app(context: Context) -> FastAPI:
     app.mount("/static", StaticFiles(directory=STATIC))
     generate = app.openapi
     app.openapi = lambda: _with_security(generate())  # type: ignore[method-assign]
-    return app
+    return Guard(app, context.key)
 
 
 @pages.get("/")

@@ -18,7 +18,7 @@ from starlette.datastructures import UploadFile
 from canthus.app.web.access import problem
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared
 from canthus.app.web.people import jpeg
-from canthus.gallery.records import Person, Upload, new_id
+from canthus.gallery.records import Person, Terms, Upload, new_id
 from canthus.models.errors import InputError, Reason
 
 BAD_FILE, BAD_PARAMETER, NO_FACE, SEVERAL_FACES = 21, 26, 28, 31
@@ -247,7 +247,10 @@ def rename_subject(shared: Shared, subject: str, body: Subject) -> dict[str, boo
     else:
         views = [replace(view, id=new_id()) for view in store.views(person.id)]
         scans = [replace(scan, id=new_id()) for scan in store.scans(person.id)]
-        store.add(other.name, views, scans, {})
+        expires = min(filter(None, [person.expires, other.expires]), default=None)
+        store.add(
+            other.name, views, scans, {}, terms=Terms(other.consent or person.consent, expires)
+        )
         store.forget(person.id)
     return {"updated": True}
 

@@ -76,7 +76,7 @@ def _find_key(folder: Path) -> tuple[str, str]:
     if secret := os.environ.get("CANTHUS_API_KEY", "").strip():
         if len(secret) < SHORT_KEY:
             _log.warning("CANTHUS_API_KEY is easy to guess; use %d characters or more", SHORT_KEY)
-        return secret, "its key is CANTHUS_API_KEY"
+        return secret, "its key is in CANTHUS_API_KEY"
     path = folder / KEY_FILE
     secret = kept_secret(path, secrets.token_urlsafe(24))
     return secret, f"its key is {secret}" if sys.stderr.isatty() else f"its key is in {path}"

@@ -5,7 +5,6 @@ export async function request(path, options = {}) {
     throw error.name === "AbortError" ? error : new Error("Canthus cannot be reached.");
   });
   if (response.status === 401) location.assign("login");
-  if (response.status === 413) throw new Error("That is too large. Send fewer or smaller files.");
   if (!response.ok) {
     const { message = response.statusText } = await response.json().catch(() => ({}));
     throw new Error(`${message.charAt(0).toUpperCase()}${message.slice(1)}.`);
