@@ -8,7 +8,7 @@ from itertools import islice
 
 from canthus.gallery.database import StorageError
 from canthus.stream.events import Event, EventType
-from canthus.stream.journal import Journal
+from canthus.stream.journal import Filters, Journal
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ _BATCH = 500
 
 
 class Recorder:
-    """Every visit that got a verdict gets a `departed`, and a camera's ups and downs alternate."""
+    """Every visit that got a verdict gets a `departed`, and every `camera_up` a `camera_down`."""
 
     def __init__(self, journal: Journal, committed: Callable[[int], None]) -> None:
         self._journal, self._committed = journal, committed
@@ -26,7 +26,9 @@ class Recorder:
         """Events that the disk has had no room for yet."""
         self._lost = 0
         self._open = {event.track: event for event in journal.open_visits()}
-        self._cameras_up: dict[str, bool] = {}
+        self._cameras_up = {name: True for name in journal.cameras() if _was_up(journal, name)}
+        self.interrupt("Canthus was interrupted")
+        self._cameras_up.clear()  # a camera that is down from the start still says why
 
     def record(self, events: Iterable[Event]) -> None:
         now = datetime.now(UTC)
@@ -84,3 +86,8 @@ class Recorder:
         self.flush()
         if unwritten := len(self._backlog) + self._lost:
             log.error("%d events were lost, as the journal could not be written", unwritten)
+
+
+def _was_up(journal: Journal, camera: str) -> bool:
+    states = Filters(cameras=[camera], types=[EventType.CAMERA_UP, EventType.CAMERA_DOWN])
+    return any(e.type is EventType.CAMERA_UP for e in journal.latest(limit=1, filters=states))

@@ -98,7 +98,6 @@ class Service:
             stack.callback(self._publisher.close)
             self._last_seq = self.journal.last_seq()
             self._recorder = Recorder(self.journal, self._announce)
-            self._recorder.interrupt("Canthus was interrupted")
             stack.callback(self._recorder.close, "Canthus was stopped")
             folder = TemporaryDirectory(prefix="canthus-", ignore_cleanup_errors=True)
             posts = self._posts(Path(stack.enter_context(folder)))

@@ -153,6 +153,8 @@ class LiveSource:
         )
         if self.camera.is_file:
             packets = self._paced(packets, 1 / float(stream.guessed_rate or 25))
+        else:
+            packets = _in_time(packets)
         self._pictured_s = time.monotonic()
         for packet in packets:
             if self._closed.is_set():
@@ -174,6 +176,16 @@ class LiveSource:
             yield packet
             due_s += float((packet.duration or 0) * (packet.time_base or 0)) or period_s
             self._closed.wait(due_s - time.monotonic())
+
+
+def _in_time(packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Packet[Any]]":
+    """At a timeout FFmpeg hands over the frame that it was holding, and waits all over again."""
+    asked_s = time.monotonic()
+    for packet in packets:
+        if time.monotonic() >= asked_s + READ_TIMEOUT_S:
+            raise TimeoutError
+        yield packet
+        asked_s = time.monotonic()
 
 
 def _open(camera: Camera) -> av.container.InputContainer:

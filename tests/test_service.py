@@ -161,6 +161,20 @@ def test_a_full_disk_is_told_and_damages_nothing(enrolled, video, tmp_path, prog
     assert_story_is_straight(run.events)
 
 
+def test_the_next_start_ends_what_a_killed_service_left_open(tmp_path):
+    with Journal(tmp_path) as journal:
+        killed = Recorder(journal, lambda seq: None)
+        killed.camera("door", up=True)
+        killed.camera("gate", up=False, detail="refused")
+        killed.record([Event(type="unknown", camera="door", track="t")])
+        Recorder(journal, lambda seq: None).camera("door", up=False, detail="unplugged")
+        assert [(e.type, e.camera, e.detail) for e in journal.read(3)] == [
+            ("departed", "door", "Canthus was interrupted"),
+            ("camera_down", "door", "Canthus was interrupted"),
+            ("camera_down", "door", "unplugged"),
+        ]
+
+
 def test_a_workers_clock_cannot_put_off_retention(tmp_path):
     with Journal(tmp_path) as journal:
         ahead = Event(type="unknown", camera="door", time=datetime.now(UTC) + timedelta(days=999))

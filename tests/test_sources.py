@@ -122,7 +122,10 @@ def test_a_camera_is_followed_through_every_outage(
         first = next_shot(source)
 
         media_server.freeze()
+        time.sleep(1.0)
+        received = source.received
         assert "stopped sending" in str(next_trouble(source))
+        assert source.received == received  # the frame that was held back is not taken for new
         media_server.thaw()
         assert next_shot(source).connection > first.connection
 

@@ -22,10 +22,9 @@ arguments = parser.parse_args()
 
 with rig.workspace(arguments) as folder:
     said = rig.conversation(folder / "gallery", arguments.scene / "scene.mp4", RECORDED_S)
+    length_s = said[-1][0]
     sent = sum(len(part) for _, parts in said for part in parts)
-    rig.report(
-        messages_per_s=round(len(said) / RECORDED_S, 1), kb_per_s=round(sent / RECORDED_S / 1e3)
-    )
+    rig.report(messages_per_s=round(len(said) / length_s, 1), kb_per_s=round(sent / length_s / 1e3))
     endpoint, keys = f"tcp://127.0.0.1:{free_port()}", Keys(folder / "keys")
     options = ("--listen", endpoint, "--keys", keys.folder, "--gallery", folder / "gallery")
     with Running("classifier", *options) as run:
@@ -34,10 +33,11 @@ with rig.workspace(arguments) as folder:
         run.expect("identified")
         time.sleep(2)
         first.stopping.set()
+        first.join()
         processes = [run.child("classifier"), psutil.Process(run.process.pid)]
         for count in arguments.cameras:
             parrots = [
-                rig.Parrot(f"{n} of {count}", endpoint, keys, said, RECORDED_S * n / count)
+                rig.Parrot(f"{n} of {count}", endpoint, keys, said, length_s * n / count)
                 for n in range(count)
             ]
             for parrot in parrots:
@@ -55,6 +55,8 @@ with rig.workspace(arguments) as folder:
             served = all(parrot.is_alive() for parrot in parrots) and late["p95"] < 100
             for parrot in parrots:
                 parrot.stopping.set()
+            for parrot in parrots:
+                parrot.join()
             rig.report(
                 cameras=count,
                 served=bool(served),

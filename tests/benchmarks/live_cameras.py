@@ -1,8 +1,8 @@
 """How many cameras showing a scene over RTSP this machine holds without falling behind.
 
 A count is held if every camera stays up, no frame is done with more than a second after its
-arrival, and each camera's workers look at four fifths of its frames or more. The RTSP server
-and the streams into it run on the same cores.
+arrival, and each worker takes at least ten frames a second, which is more than tracking asks for.
+The RTSP server and the streams into it run on the same cores.
 """
 
 import time
@@ -30,16 +30,16 @@ def measure(service, count):
     while (elapsed_s := time.monotonic() - began_s) < arguments.seconds:
         time.sleep(0.25)
         samples += service.health()
-    shares = [
-        (new.frames - old.frames) / max(new.frames + new.dropped - old.frames - old.dropped, 1)
-        for old, new in zip(before, service.health(), strict=True)
-    ]
+    pairs = list(zip(before, service.health(), strict=True))
+    least_fps = min(new.frames - old.frames for old, new in pairs) / elapsed_s
+    dropped = sum(new.dropped - old.dropped for old, new in pairs)
     delays_s = [health.delay_s for health in samples]
     rig.report(
         cameras=count,
         matcher=service.matcher_name,
-        held=all(health.up for health in samples) and max(delays_s) < 1 and min(shares) >= 0.8,
-        least_share_of_frames=round(min(shares), 3),
+        held=all(health.up for health in samples) and max(delays_s) < 1 and least_fps >= 10,
+        least_frames_per_s=round(least_fps, 1),
+        dropped_per_camera_s=round(dropped / count / elapsed_s, 1),
         worst_delay_of_each_half_second_ms=rig.milliseconds(delays_s),
         cores_used=round((sum(sum(p.cpu_times()[:2]) for p in children) - cpu_s) / elapsed_s, 2),
         largest_process_mb=max(map(peak_mb, children)),

@@ -1,4 +1,7 @@
-"""The time from a frame's arrival over RTSP to its event at a subscriber in another process."""
+"""The time from a frame's arrival over RTSP to its event at a subscriber in another process.
+
+A frame has arrived when FFmpeg's demuxer hands it over, which for H.264 is as the next one begins.
+"""
 
 import signal
 import time
