@@ -1,4 +1,4 @@
-"""Enrols people: checks that what is offered shows one person, and stores it whole or not at all."""
+"""Enrols people: checks that the files show one person, and stores them whole or not at all."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -163,7 +163,10 @@ class Enroller:
 
 def _concluded(verdict: Verdict, offer: Offer | None, notes: list[str], name: str) -> Verdict:
     if offer is None:
-        message = f"the face is not like the other pictures of {name}; if it is them, add it with one that is like both"
+        message = (
+            f"the face is not like the other pictures of {name}; "
+            "if it is them, add it with one that is like both"
+        )
         return Verdict(verdict.source, "refused", message, Reason.SOMEONE_ELSE)
     count = len(offer.views)
     added = "the scan" if offer.scan else "1 view" if count == 1 else f"{count} views"

@@ -84,6 +84,9 @@ class HaarFinder:
     def follow(self, frame: Frame, expected: Face) -> Face | None:
         return next(iter(self._fit(frame, expected, self.FOLLOW_SCORE)), None)
 
+    def glance(self, frame: Frame, expected: Face) -> Face | None:
+        return self.follow(frame, expected)
+
     def _fit(self, frame: Frame, rough: Face, least_score: float) -> list[Face]:
         face = self._landmarker.judge(frame, self._landmarker.refine(frame, rough))
         return [face] if face.score >= least_score else []

@@ -180,6 +180,7 @@ class Matcher:
         face = average_face(np.array([64.0, 64.0]), 24)
         self.finder.search(frame, Region(0, 0, 128, 128), 0.5)
         self.finder.follow(frame, face)
+        self.finder.glance(frame, face)
         seen = self.observe(frame, face)
         self.look(seen)
         mean = parameters.mean_surface()

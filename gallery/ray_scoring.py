@@ -85,12 +85,12 @@ class RayScorer:
         )
 
     def _fitted_on_gallery(self) -> Arrays:
-        """The embedding, and `points`: (models, people and then strangers, variants, dimensions)."""
+        """The embedding, and `points`: (models, people then strangers, variants, dimensions)."""
         roster, name = self._roster, self._options.embedding
         if len(roster.people) > SMALL_GALLERY:
             raise CanthusError(
-                f"--embedding {name} with --svm {self._options.svm} is fitted on the gallery, for up "
-                f"to {SMALL_GALLERY} people; with {len(roster.people)}, use the defaults"
+                f"--embedding {name} with --svm {self._options.svm} is fitted on the gallery, "
+                f"for up to {SMALL_GALLERY} people; with {len(roster.people)}, use the defaults"
             )
         key = f"{rays_key(roster.maker.matcher)}/{name}"
         order = np.frombuffer("".join(roster.rows).encode(), np.uint8)

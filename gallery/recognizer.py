@@ -18,18 +18,20 @@ from canthus.models.decision import (
     Outcome,
     Standing,
     against_cohort,
+    small_gallery_toll,
     template_traits,
     view_traits,
 )
 from canthus.models.errors import CanthusError, Reason
-from canthus.models.evidence import RAYS, Evidence, Look, Summary, weakness
+from canthus.models.evidence import RAYS, Doubt, Evidence, Look, Summary, weakness
 from canthus.models.frames import Still
 from canthus.models.options import EvidenceName, Options
 from canthus.models.rgd import error_vector
 
 SHORTLIST = 8
 CANDIDATES = 10
-SWAP_DEVIATIONS, SWAP_SCORE = 2.5, 2.5
+SWAP_DEVIATIONS = 2.0
+SAME_SCORES = {Doubt.NONE: 1.2, Doubt.CROSSED: 2.5, Doubt.LOST: 3.0}
 FINAL_DEVIATIONS = 1.9
 """With no more looks to come, how far below an enrolled person's score a stranger's must be."""
 
@@ -88,15 +90,20 @@ def likeness(calibration: Calibration, probe: Summary, template: Summary) -> tup
     return float(score), float(terms[0] @ calibration.own_mean)
 
 
-def is_someone_else(calibration: Calibration, look: Look, before: Summary) -> bool:
-    """Whether a look is too unlike the earlier ones to be the same person, poor as either is."""
+def is_someone_else(calibration: Calibration, look: Look, before: Summary, doubt: Doubt) -> bool:
+    """Whether a look is too unlike the earlier ones to be the same person, poor as either is.
+
+    A face that was followed all along has the benefit of the doubt. One that was lost has to
+    prove itself.
+    """
+    if calibration.kinds == (RAYS,):  # too weak to tell
+        return doubt == Doubt.LOST
     now = Evidence([look]).summary()
-    (score, expected), (_, reverse) = (
-        likeness(calibration, now, before),
-        likeness(calibration, before, now),
-    )
-    floor = min(expected, reverse) - SWAP_DEVIATIONS * float(calibration.own_spread)
-    return calibration.kinds != (RAYS,) and score < min(floor, SWAP_SCORE)
+    score, expected = likeness(calibration, now, before)
+    expected = min(expected, likeness(calibration, before, now)[1])
+    if doubt == Doubt.LOST:
+        return score < max(SAME_SCORES[doubt], expected / 2)
+    return score < min(SAME_SCORES[doubt], expected - SWAP_DEVIATIONS * calibration.own_spread)
 
 
 class Recognizer:
@@ -154,7 +161,7 @@ class Recognizer:
         threshold = calibration.threshold(self.options.false_alarm, looks, people)
         ceiling = calibration.threshold(STRANGER_AT_MOST, looks, people)
         if not roster.people:
-            return Comparison(Standing(-np.inf, -np.inf, threshold, ceiling, 0.0, 0.0), [])
+            return Comparison(Standing(-np.inf, -np.inf, threshold, ceiling, np.inf, 0.0), [])
 
         rays = np.full(len(roster), np.nan)
         for id, score in ray_scores.items():
@@ -166,7 +173,10 @@ class Recognizer:
         scores = against_cohort(totals)
         order = np.argpartition(-scores[:people], min(CANDIDATES, people - 1))[:CANDIDATES]
         order = order[np.argsort(-scores[order], kind="stable")]
-        best, own_mean = float(scores[order[0]]), float(terms[order[0]] @ calibration.own_mean)
+        own_mean = float(terms[order[0]] @ calibration.own_mean)
+        toll = small_gallery_toll(own_mean, threshold, people)
+        scores, own_mean = scores - toll, own_mean - toll
+        best = float(scores[order[0]])
         runner_up = float(np.delete(scores, order[0]).max(initial=-np.inf))
         if runner_up > max(best, threshold):  # a stored look-alike: a stranger, however like them
             best = -np.inf

@@ -123,7 +123,7 @@ class Recording:
         self, container: av.container.InputContainer, start_s: float, end_s: float
     ) -> Iterator[Frame]:
         stream = container.streams.video[0]
-        stream.thread_count = 1
+        stream.codec_context.thread_count = 1
         tick_s = float(stream.time_base or 0)
         origin = stream.start_time or 0
         period_s = 1 / float(stream.guessed_rate or 25)

@@ -1,7 +1,7 @@
 """The `fused` matcher's face finder."""
 
 import math
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from canthus.models.pose import Face, invert, similarity
 from canthus.models.regions import Region, merge_faces
 
 STRIDES = (8, 16, 32)
+ANY_SIDE = -1
+FOLLOW_SIDE, GLANCE_SIDE, WINDOW_PUPILS = 96, 64, 4.8
 
 
 class YuNet:
@@ -26,10 +28,11 @@ class YuNet:
     MOST_TURN_DEG = 85.0
     SEARCH_PIXELS_PER_S = 250_000
     SEARCH_SCORE, FOLLOW_SCORE, PHOTO_SCORE, SURE_SCORE = 0.55, 0.55, 0.7, 0.8
-    FOLLOW_SIDE, FOLLOW_PUPILS_PX = 96, 20.0
 
     def __init__(self, weights: Path) -> None:
         self._weights = weights
+        # A change of size costs as much as a small search, so each window has its own copy.
+        self._network = cache(self._load)
 
     def _load(self, side: int) -> Any:
         openvino = runtime.openvino()
@@ -50,15 +53,6 @@ class YuNet:
             openvino.Model([ops.concat(heads, 1)], model.get_parameters()), bgr=True
         )
 
-    @cached_property
-    def _any_size(self) -> Any:
-        return self._load(-1)
-
-    @cached_property
-    def _one_size(self) -> Any:
-        """A change of size costs as much as a small search, so following has its own copy."""
-        return self._load(self.FOLLOW_SIDE)
-
     def search(self, frame: Frame, region: Region, scale: float) -> list[Face]:
         width, height = (
             32 * math.ceil(side * scale / 32) for side in (region.width, region.height)
@@ -67,27 +61,33 @@ class YuNet:
         matrix = similarity(scale, complex(width, height) / 2 - scale * centre)
         image = warp(frame, matrix, width, height, colour=True)
         return [
-            face.moved(invert(matrix)) for face in _detect(self._any_size, image, self.SEARCH_SCORE)
+            face.moved(invert(matrix))
+            for face in _detect(self._network(ANY_SIDE), image, self.SEARCH_SCORE)
         ]
 
     def confirm(self, frame: Frame, found: Face) -> Face | None:
         return self.follow(frame, found)
 
     def follow(self, frame: Frame, expected: Face) -> Face | None:
-        matrix = expected.upright(self.FOLLOW_SIDE, self.FOLLOW_PUPILS_PX)
-        image = warp(frame, matrix, self.FOLLOW_SIDE, self.FOLLOW_SIDE, colour=True)
-        faces = _detect(self._one_size, image, self.FOLLOW_SCORE)
-        middle = self.FOLLOW_SIDE / 2
-        nearest = min(faces, key=lambda face: math.hypot(*(face.centre_px - middle)), default=None)
+        return self._near(frame, expected, FOLLOW_SIDE)
+
+    def glance(self, frame: Frame, expected: Face) -> Face | None:
+        return self._near(frame, expected, GLANCE_SIDE)
+
+    def _near(self, frame: Frame, expected: Face, side: int) -> Face | None:
+        matrix = expected.upright(side, side / WINDOW_PUPILS)
+        image = warp(frame, matrix, side, side, colour=True)
+        faces, middle = _detect(self._network(side), image, self.FOLLOW_SCORE), side * (1 + 1j) / 2
+        nearest = min(faces, key=lambda face: abs(face.centre - middle), default=None)
         return nearest and nearest.moved(invert(matrix))
 
 
 def _detect(request: Any, image: Image, least_score: float) -> list[Face]:
     rows = runtime.infer(request, image)
-    scores = np.sqrt(np.clip(rows[:, 0], 0, 1) * np.clip(rows[:, 1], 0, 1))
+    squares = rows[:, 0] * rows[:, 1]
     height, width = image.shape[:2]
     faces = []
-    for index in np.flatnonzero(scores >= least_score).tolist():
+    for index in np.flatnonzero(squares >= least_score**2).tolist():
         cell = index
         for stride in STRIDES:
             if cell < (cells := (height // stride) * (width // stride)):
@@ -95,6 +95,8 @@ def _detect(request: Any, image: Image, least_score: float) -> list[Face]:
             cell -= cells
         row, column = divmod(cell, width // stride)
         faces.append(
-            Face((rows[index, 2:].reshape(5, 2) + (column, row)) * stride, float(scores[index]))
+            Face(
+                (rows[index, 2:].reshape(5, 2) + (column, row)) * stride, math.sqrt(squares[index])
+            )
         )
     return merge_faces(faces)

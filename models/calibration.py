@@ -10,7 +10,7 @@ from canthus.models.arrays import Floats, Ints, Mask
 from canthus.models.decision import LOOK_TOLL, TAIL_FREEDOM, Calibration
 from canthus.models.evidence import APPEARANCE, NETWORK
 
-APPEARANCE_TRUST = 0.6
+APPEARANCE_TRUST = 0.3
 """Beside a network, appearance keeps this share of the weight that the fit would give it. Most
 photos that can be fitted on are from one sitting, which flatters it."""
 TAIL_SHARES = np.geomspace(0.1, 0.001, 12)
@@ -85,7 +85,7 @@ def peak_scores(trials: Trials, scores: Floats) -> Floats:
 
 
 def _fit_tail(peaks: Floats) -> Floats:
-    """A line through the upper quantiles against Student's t. It is never narrower than the bulk."""
+    """A line through the upper quantiles against Student's t, never narrower than the bulk."""
     shares = TAIL_SHARES[TAIL_SHARES * len(peaks) >= min(FEWEST_IN_TAIL, len(peaks) / 20)]
     expected, found = -stdtrit(TAIL_FREEDOM, shares), np.quantile(peaks, 1 - shares)
     scale = max(np.polyfit(expected, found, 1)[0], 0.95 * peaks.std())

@@ -24,7 +24,10 @@ MARGIN_SHARE = 0.15
 """The best score must lead the next person's by this share of itself."""
 STRANGER_AT_MOST = 0.02
 """A face is called a stranger only if strangers score as high at least this often."""
+TELLING_VIEW = 1.5
+"""And only in a view where an enrolled person would score this much above those strangers."""
 CLOSE_SCORE = 1.0
+SMALL_COHORT, SPARE_SCORE, SPARE_SHARE = 8, 3.0, 0.3
 COHORT_DOUBT = 1.5
 """Standard errors by which the gallery must differ from the calibration before it is believed."""
 
@@ -104,6 +107,15 @@ def against_cohort(scores: Floats) -> Floats:
     return (scores - max(0.0, middle - doubt)) / max(1.0, spread * (1 - doubt))
 
 
+def small_gallery_toll(own_mean: float, threshold: float, people: int) -> float:
+    """Taken off a score where the gallery is too small for `against_cohort` to notice anything.
+
+    It is a share of what an enrolled person has to spare in this view, so poor views pay nothing.
+    """
+    spare = max(0.0, own_mean - threshold - SPARE_SCORE)
+    return SPARE_SHARE * spare * min(1.0, SMALL_COHORT / people) ** 2
+
+
 class Outcome(Enum):
     NAMED = auto()
     AMBIGUOUS = auto()
@@ -125,11 +137,13 @@ class Standing:
     """What the best-matching person would be expected to score if this were they."""
     own_spread: float
 
-    def outcome(self, deviations: float) -> Outcome:
-        """A stranger must score `deviations` below what an enrolled person would in this view."""
+    def outcome(self, deviations: float, reserve: float = 0.0) -> Outcome:
+        """A stranger must score `deviations` below what an enrolled person would in this view,
+        and `reserve` below the ceiling."""
         if self.best >= self.threshold:
             clear = self.best - self.runner_up >= MARGIN_SHARE * self.best
             return Outcome.NAMED if clear else Outcome.AMBIGUOUS
-        if self.best < min(self.stranger_ceiling, self.own_mean - deviations * self.own_spread):
+        ceiling = min(self.stranger_ceiling - reserve, self.own_mean - deviations * self.own_spread)
+        if self.best < ceiling and self.own_mean > self.stranger_ceiling + TELLING_VIEW:
             return Outcome.STRANGER
         return Outcome.CLOSE if self.best > self.threshold - CLOSE_SCORE else Outcome.OPEN

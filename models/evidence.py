@@ -6,6 +6,7 @@ adds more. Looks are therefore averaged within a range of yaw, and the ranges ar
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 import numpy as np
 
@@ -18,6 +19,15 @@ HALF_DETAIL_PX, HALF_TURN_DEG = 22.0, 55.0
 """A look counts half with this much detail, and half again when turned this far."""
 REPEAT_WORTH = 0.25
 """n like looks weigh n to this power."""
+
+
+class Doubt(IntEnum):
+    """What has happened to a track since its last look, that might have passed it to another."""
+
+    NONE = 0
+    CROSSED = 1
+    """It was near another face, or hidden for a moment."""
+    LOST = 2
 
 
 def quality(detail_px: float, turn_deg: float) -> float:

@@ -48,7 +48,11 @@ class Finder(Protocol):
     def confirm(self, frame: Frame, found: Face) -> Face | None:
         """A find of `search` with exact points, or None if it was no face after all."""
 
-    def follow(self, frame: Frame, expected: Face) -> Face | None: ...
+    def follow(self, frame: Frame, expected: Face) -> Face | None:
+        """The face at about this place, if there is one."""
+
+    def glance(self, frame: Frame, expected: Face) -> Face | None:
+        """The same at half the cost, with rougher points: enough to keep a track."""
 
 
 def same_place(a: Face, b: Face) -> bool:

@@ -34,7 +34,7 @@ MOST_VISITS = 256
 CORRECTABLE_VISITS = 500
 FIRST_LOOK_MARGIN = 0.5
 """A single look names someone only by this much more, so that one fluke does not."""
-EARLY_DEVIATIONS, EARLY_LOOKS, EARLY_S = 2.8, 3, 0.8
+EARLY_DEVIATIONS, EARLY_RESERVE, EARLY_LOOKS, EARLY_S = 2.6, 0.5, 2, 0.8
 """`unknown` is said during a visit only on this much evidence. A better view may yet come."""
 
 
@@ -165,23 +165,22 @@ class Classifier:
                 camera, request.track, request.started_s, request.moment
             )
         elif len(visit.evidence) and is_someone_else(
-            recognizer.calibration, look, visit.evidence.summary()
+            recognizer.calibration, look, visit.evidence.summary(), request.doubt
         ):
             return Advice(standing="someone_else"), []
         visit.add(look, ray_scores)
         visit.moment = request.moment
         if visit.person_id is None:
             events += self._decide(visit, request.is_real)
+        return self._advice(visit), events
+
+    def _advice(self, visit: Visit) -> Advice:
         if person := self._person(visit):
-            return Advice(standing="named", name=person.name), events
-        if (
-            visit.comparison
-            and visit.comparison.standing.outcome(EARLY_DEVIATIONS)
-            in (Outcome.CLOSE, Outcome.NAMED, Outcome.AMBIGUOUS)
-            and not (visit.said_unknown and len(visit.evidence) > 6)
-        ):
-            return Advice(standing="close"), events
-        return Advice(standing="unknown" if visit.said_unknown else "open"), events
+            return Advice(standing="named", name=person.name)
+        outcome = visit.comparison and visit.comparison.standing.outcome(FINAL_DEVIATIONS)
+        if outcome in (Outcome.CLOSE, Outcome.NAMED, Outcome.AMBIGUOUS):
+            return Advice(standing="close")
+        return Advice(standing="unknown" if visit.said_unknown else "open")
 
     def _decide(self, visit: Visit, is_real: bool) -> list[Event]:
         summary = visit.evidence.summary()
@@ -189,7 +188,7 @@ class Classifier:
         if self._observer:
             self._observer(visit)
         standing = visit.comparison.standing
-        outcome = standing.outcome(EARLY_DEVIATIONS)
+        outcome = standing.outcome(EARLY_DEVIATIONS, EARLY_RESERVE)
         if outcome == Outcome.NAMED and (
             summary.looks > 1 or standing.best >= standing.threshold + FIRST_LOOK_MARGIN
         ):

@@ -16,6 +16,7 @@ from pydantic import (
 
 from canthus.models.arrays import Floats
 from canthus.models.errors import Reason
+from canthus.models.evidence import Doubt
 
 MOST_MODELS = 64
 LARGEST_VALUE = 1e9
@@ -80,6 +81,7 @@ class TellLook(Message):
     turn_deg: float = Field(ge=0, le=180)
     is_real: bool
     """Whether the track has been seen clearly and often enough to be a face at all."""
+    doubt: Doubt = Doubt.NONE
     channels: Vectors
     errors: Vectors
     """The error vector against each shortlisted person's model."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from canthus.models.arrays import Floats
+from canthus.models.evidence import Doubt
 from canthus.models.pose import Face
 from canthus.models.regions import Region
 
@@ -19,7 +20,8 @@ COASTING_S = 1.0
 """How long an unseen face is assumed to keep its speed."""
 FASTEST = 25.0
 """Pupil distances a second: a brisk walk across the picture."""
-STANDING_SPEED = 0.5
+STANDING_SPEED, STANDING_GROWTH = 0.5, 0.08
+LOST_S = 1.2
 LARGEST_GROWTH = 1.6
 CROSSING_PUPILS = 2.6
 
@@ -35,8 +37,9 @@ class Track:
     best_score: float = 0.0
     missed: int = 0
     """How many attempts to find it again have failed in a row."""
-    in_doubt: bool = False
-    """It was hidden or near another, and so may be someone else by now."""
+    doubt: Doubt = Doubt.NONE
+    growth: float = 0.0
+    """Of the logarithm of its size, in a second."""
 
     @property
     def speed(self) -> float:
@@ -76,12 +79,16 @@ class Track:
             measured = (face.centre_px - self.face.centre_px) / elapsed_s
             trust = 1.0 if self.sightings == 1 else elapsed_s / (elapsed_s + 0.15)
             self.velocity_px = self.velocity_px + trust * (measured - self.velocity_px)
-        self.in_doubt |= self.missed > 1
+            growth = math.log(face.pupils_px / self.face.pupils_px) / elapsed_s
+            self.growth += elapsed_s / (elapsed_s + 1) * (growth - self.growth)
+        if self.missed > 1:
+            self.doubt = max(self.doubt, Doubt.LOST if elapsed_s > LOST_S else Doubt.CROSSED)
         self.face, self.seen_s, self.missed = face, time_s, 0
         self.sightings, self.best_score = self.sightings + 1, max(self.best_score, face.score)
 
     def is_over(self, time_s: float) -> bool:
-        patience_s = STANDING_S if self.speed < STANDING_SPEED else WALKING_S
+        standing = self.speed < STANDING_SPEED and abs(self.growth) < STANDING_GROWTH
+        patience_s = STANDING_S if standing else WALKING_S
         return self.missed > 0 and time_s - self.seen_s > (
             GLIMPSE_S if self.sightings == 1 else patience_s
         )
@@ -116,9 +123,8 @@ class Tracker:
             if column not in taken and len(self.tracks) < MOST_TRACKS:
                 seen.append(self.start(face, time_s))
         for track in seen:
-            track.in_doubt |= any(
-                _crossing(track, other, time_s) for other in self.tracks if other is not track
-            )
+            if any(_crossing(track, other, time_s) for other in self.tracks if other is not track):
+                track.doubt = max(track.doubt, Doubt.CROSSED)
         return seen
 
     def start(self, face: Face, time_s: float) -> Track:

@@ -16,6 +16,7 @@ import numpy as np
 from canthus.gallery.matcher import SMALLEST_PUPILS_PX, Matcher, Observation
 from canthus.models.arrays import Floats
 from canthus.models.errors import CanthusError, Reason
+from canthus.models.evidence import Doubt
 from canthus.models.frames import Frame
 from canthus.models.frontal import to_frontal
 from canthus.models.pose import Face
@@ -121,7 +122,7 @@ class Watcher:
         for track in due:
             self._visits[track].tried_s = now_s
             if track.missed < 3 and (
-                face := self._matcher.finder.follow(frame, track.expected(now_s))
+                face := self._matcher.finder.glance(frame, track.expected(now_s))
             ):
                 faces.append(face)
         seen = self._tracker.update(self._in_scope(faces), due, now_s)
@@ -143,7 +144,7 @@ class Watcher:
     def overlays(self) -> list[Overlay]:
         overlays = []
         for track, visit in self._visits.items():
-            if track.missed < 2 and self._is_real(track):
+            if not track.missed and self._is_real(track):
                 face, corners, rays = track.expected(self._now_s), None, None
                 if look := visit.last_look:
                     marks = np.vstack(
@@ -229,9 +230,7 @@ class Watcher:
             visit.passed_over = Reason.TURNED_AWAY
         elif track.best_score < self._matcher.finder.PHOTO_SCORE:
             visit.passed_over = Reason.NO_FACE
-        if visit.passed_over or not visit.attention.wants(
-            face, self._now_s, in_doubt=track.in_doubt
-        ):
+        if visit.passed_over or not visit.attention.wants(face, self._now_s, track.doubt):
             return
         # The mirror image errs a little differently, so every other look takes it.
         seen = self._matcher.observe(frame, face, [(-1) ** visit.attention.looks])
@@ -243,7 +242,7 @@ class Watcher:
             track.velocity_px = velocity_px
             visit = self._visits[track] = _Visit(moment, tried_s=self._now_s)
             advice = self._tell(track, seen, moment)
-        track.in_doubt, visit.last_look = False, seen
+        track.doubt, visit.last_look = Doubt.NONE, seen
         visit.attention.looked(face, self._now_s, advice)
 
     def _tell(self, track: Track, seen: Observation, moment: Moment) -> Advice:
@@ -268,6 +267,7 @@ class Watcher:
             yaw_deg=look.yaw_deg,
             turn_deg=look.turn_deg,
             is_real=self._is_real(track),
+            doubt=track.doubt,
             channels=look.channels,
             errors=errors,
         )

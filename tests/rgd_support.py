@@ -8,7 +8,7 @@ GRID_MM = rgd.ray_points_mm()
 
 
 def plain_error_vector(face, model):
-    """Each step along a ray is sqrt(step^2 + |grey difference|^w); their running sum is the 2D-RGD."""
+    """Each step along a ray is sqrt(step^2 + |grey difference|^w); a 2D-RGD is their sum."""
     seen = face.endocanthions_px @ (1, 1j)
     known = model.endocanthions_mm @ (1, -1j)
     turn = (seen[1] - seen[0]) / (known[1] - known[0])

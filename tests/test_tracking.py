@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from canthus.models.evidence import Doubt
 from canthus.models.pose import average_face
 from canthus.models.regions import Region
 from canthus.stream.attention import Attention
@@ -25,14 +26,14 @@ def test_two_people_who_cross_keep_their_tracks_and_are_checked_again(step_s):
     rightward, leftward = tracker.tracks
     assert rightward.velocity_px[0] == pytest.approx(200, abs=1)
     assert leftward.velocity_px[0] == pytest.approx(-200, abs=1)
-    assert rightward.in_doubt and leftward.in_doubt
+    assert rightward.doubt == leftward.doubt == Doubt.CROSSED
 
 
 def test_people_side_by_side_are_not_in_doubt():
     tracker = Tracker()
     for time_s in np.arange(0, 2, 0.2):
         tracker.update([face(100), face(170)], list(tracker.tracks), time_s)
-    assert [track.in_doubt for track in tracker.tracks] == [False, False]
+    assert [track.doubt for track in tracker.tracks] == [Doubt.NONE] * 2
 
 
 def test_a_face_hidden_for_a_second_comes_back_to_its_track():
@@ -42,7 +43,7 @@ def test_a_face_hidden_for_a_second_comes_back_to_its_track():
         tracker.update(faces, list(tracker.tracks), time_s)
         assert not tracker.tracks[0].is_over(time_s)
     (track,) = tracker.tracks
-    assert track.in_doubt
+    assert track.doubt
 
 
 @pytest.mark.parametrize("other", [face(600), face(100, pupils_px=90)])
@@ -128,6 +129,6 @@ def test_endless_motion_costs_no_more_than_the_allowance():
 def test_a_minute_s_stare_gets_few_looks_but_is_still_rechecked(standing, most):
     attention = Attention()
     for time_s in np.arange(0, 60, 0.2):
-        if attention.wants(face(100), time_s, in_doubt=False):
+        if attention.wants(face(100), time_s):
             attention.looked(face(100), time_s, Advice(standing=standing))
     assert 6 <= attention.looks <= most

@@ -1,6 +1,7 @@
 """Fits the cascade that puts five points on a face, and the judge that says whether it did."""
 
 import cmath
+from itertools import pairwise
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -55,7 +56,7 @@ def _by_yaw(readings: list[Reading]) -> list[tuple[Floats, Floats]]:
     edges = [0, *YAW_EDGES_DEG, 90]
     masks = [
         (yaws > low - RANGE_OVERLAP_DEG) & (yaws < high + RANGE_OVERLAP_DEG)
-        for low, high in zip(edges, edges[1:], strict=False)
+        for low, high in pairwise(edges)
     ]
     return [(mask, features[mask]) for mask in masks]
 

@@ -1,0 +1,1 @@
+"""What `canthus bench` measures."""

@@ -1,0 +1,79 @@
+"""Where the CPU goes, with the worker's and the classifier's halves run in one process."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from canthus.gallery.matcher import Matcher
+from canthus.gallery.recognizer import Recognizer
+from canthus.gallery.store import Store
+from canthus.gallery.video import Recording
+from canthus.models.options import Options
+from canthus.stream.classifier import Classifier
+from canthus.stream.messages import Reply, Request, decode_reply, decode_request, encode
+from canthus.stream.watcher import Watcher
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    calls: int
+    cpu_s: float
+    """Without the stages that it calls."""
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._calls: Counter[str] = Counter()
+        self._cpu_s: dict[str, float] = defaultdict(float)
+        self._inner_s = 0.0
+
+    def timed(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            began_s, outer_s, self._inner_s = time.process_time(), self._inner_s, 0.0
+            result = function(*arguments, **keywords)
+            spent_s = time.process_time() - began_s
+            self._calls[name] += 1
+            self._cpu_s[name] += spent_s - self._inner_s
+            self._inner_s = outer_s + spent_s
+            return result
+
+        return call
+
+    def attach(self, name: str, owner: object, method: str) -> None:
+        setattr(owner, method, self.timed(name, getattr(owner, method)))
+
+    def stages(self) -> list[Stage]:
+        """Costliest first."""
+        names = sorted(self._cpu_s, key=self._cpu_s.__getitem__, reverse=True)
+        return [Stage(name, self._calls[name], self._cpu_s[name]) for name in names]
+
+
+def time_stages(video: Path, gallery: Path, options: Options) -> list[Stage]:
+    matcher, watch = Matcher.load(options), Stopwatch()
+    matcher.warm_up()
+    with Store(gallery) as store, Recording(video) as recording:
+        classifier = Classifier(Recognizer(store, matcher, options))
+
+        def ask(request: Request) -> Reply:
+            reply, _ = classifier.handle("bench", decode_request(encode(request)))
+            return decode_reply(encode(reply))
+
+        watcher = Watcher(matcher, watch.timed("packing messages", ask))
+        watch.attach("motion gate and tracking", watcher, "see")
+        watch.attach("error vectors", watcher, "_tell")
+        watch.attach("searching for faces", matcher.finder, "search")
+        watch.attach("following faces", matcher.finder, "follow")
+        watch.attach("landmarks, endocanthions, channels", matcher, "observe")
+        watch.attach("whitening", matcher, "look")
+        watch.attach("shortlist, SVMs, decision", classifier, "handle")
+        if matcher.embedder:
+            watch.attach("network embedding", matcher.embedder, "embed")
+        frames, decode = recording.frames(), watch.timed("decoding", next)
+        while frame := decode(frames, None):
+            watcher.see(frame)
+        watcher.close()
+    return watch.stages()
