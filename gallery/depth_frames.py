@@ -166,11 +166,12 @@ def _camera_from_file(path: Path) -> Camera:
 def _camera(fields: dict[str, Any]) -> Camera:
     """In our own words, or in those of RealSense, Open3D or ROS."""
     if "fx" in fields:
-        centre = [fields.get(f"c{axis}", fields.get(f"pp{axis}")) for axis in "xy"]
-        fx, fy, cx, cy = map(float, [fields["fx"], fields["fy"], *centre])
+        centre = ("cx", "cy") if "cx" in fields else ("ppx", "ppy")
+        fx, fy, cx, cy = (float(fields[name]) for name in ("fx", "fy", *centre))
     else:
         matrix = np.array(fields.get("intrinsic_matrix") or fields["k"], float).reshape(3, 3)
-        fx, fy, cx, cy = *matrix.diagonal()[:2].tolist(), *(matrix + matrix.T)[2, :2].tolist()
+        fx, fy = matrix.diagonal()[:2].tolist()
+        cx, cy = (matrix + matrix.T)[2, :2].tolist()  # Open3D writes it column by column
     # Libraries disagree on whether this is metres to a step or steps to a metre. No sensor has
     # steps of over a metre, so its size tells.
     scale = float(fields.get("depth_scale", 1000))

@@ -73,6 +73,8 @@ def _declared_size(kind: str, data: bytes) -> tuple[int, int]:
         return data.count(b"\nv "), data.count(b"\nf ")
     if kind == "xyz":
         return data.count(b"\n") - 10, 0
+    if kind == "stl" and not data.lstrip().startswith(b"solid") and len(data) % 50 == 34:
+        return 0, int.from_bytes(data[80:84], "little")
     patterns = {
         "ply": rb"element vertex (\d{1,18})(?:.*?element face (\d{1,18}))?",
         "off": rb"OFF\s+(?:#[^\n]*\s+)?(\d{1,18})\s+(\d{1,18})",

@@ -18,7 +18,7 @@ def smoothed(picture: Floats, sigma: float) -> Floats:
 
 def small_holes(missing: Mask, most_cells: int) -> Mask:
     _, labels, stats, _ = cv2.connectedComponentsWithStats(missing.astype(np.uint8), connectivity=4)
-    return np.asarray(missing & (stats[:, cv2.CC_STAT_AREA] <= most_cells)[labels])
+    return np.asarray(missing & (stats[:, cv2.CC_STAT_AREA] <= most_cells)[np.asarray(labels, int)])
 
 
 def fill_holes(picture: Floats, holes: Mask) -> Floats:

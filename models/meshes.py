@@ -113,7 +113,8 @@ def longest_edges(mesh: Mesh) -> Floats:
 
 def kernel_arrays(mesh: Mesh) -> tuple[Floats, Ints]:
     """Vertices and triangles in the one layout that the kernels are compiled for."""
-    return np.require(mesh.vertices, "f8", "CWE"), np.require(mesh.triangles, "i8", "CWE")
+    vertices = np.require(mesh.vertices, "f8", ["C", "W", "E"])
+    return vertices, np.require(mesh.triangles, "i8", ["C", "W", "E"])
 
 
 @compiled

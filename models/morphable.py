@@ -23,6 +23,7 @@ CORE_MM = 68.0
 _TOLERANCES_MM = (6.0, 3.0, 1.6, 0.9)
 _LEAST_SEEN = 0.3
 _MOST_STRANGENESS = 1.9  # root mean square of the identity weights: people have under 1
+_UNUSUAL, _OTHER_START_MM, _CLEARLY_MORE = 1.15, 5.0, 1.05
 _ROUNDS = 8  # at each tolerance, unless the fit comes to rest sooner
 _AT_REST = 0.06  # as a share of the tolerance
 
@@ -69,18 +70,33 @@ class Fit:
     to_model: Similarity
     """From the scan to the model's frame, in which every face has the mean size."""
     vertices_mm: Floats
+    strangeness: float
+    on_surface: float
+    """The share of the vertices that lie on the scan."""
 
 
 def fit_face(model: FaceModel, points_mm: Floats) -> Fit | None:
     """Bend and move the model onto points that are already roughly in the face frame.
 
-    Each round pairs every vertex with its nearest point, and takes one Gauss-Newton step on the
-    distances along the normals. Outliers count for less as the tolerance narrows.
     None if too little of a face is there, or if no person has that shape.
     """
     tree = KDTree(points_mm, balanced_tree=False, compact_nodes=False)
+    fit = _fit_from(model, tree, 0.0)
+    if fit is None or fit.strangeness < _UNUSUAL or fit.on_surface < _LEAST_SEEN:
+        return fit
+    # An unusual face can come to rest with one lip on the other, so it gets two more starts.
+    for rise_mm in (-_OTHER_START_MM, _OTHER_START_MM):
+        other = _fit_from(model, tree, rise_mm)
+        if other and other.on_surface > _CLEARLY_MORE * fit.on_surface:
+            fit = other
+    return fit
+
+
+def _fit_from(model: FaceModel, tree: KDTree, rise_mm: float) -> Fit | None:
+    """Each round pairs every vertex with its nearest point, and takes one Gauss-Newton step on the
+    distances along the normals. Outliers count for less as the tolerance narrows."""
     modes = model.modes_mm.reshape(len(model.modes_mm), -1)
-    to_model = Similarity(np.eye(3), np.zeros(3))
+    to_model = Similarity(np.eye(3), np.array([0, rise_mm, 0]))
     vertices, weights = model.mean_mm, np.zeros(len(modes))
     prior = np.concatenate([[10.0] * 3, [0.01] * 3, [30.0], np.ones(len(modes))])
     for tolerance in _TOLERANCES_MM:
@@ -103,7 +119,7 @@ def fit_face(model: FaceModel, points_mm: Floats) -> Fit | None:
         strangeness = np.sqrt(np.mean(weights[:IDENTITY_MODES] ** 2))
         if seen.mean() < _LEAST_SEEN or strangeness > _MOST_STRANGENESS:
             return None
-    return Fit(to_model, vertices)
+    return Fit(to_model, vertices, float(strangeness), float(np.mean(seen * (np.abs(gaps) < 1))))
 
 
 def _pair(

@@ -54,7 +54,7 @@ def curvature_peaks(points_mm: Floats, tree: KDTree) -> tuple[Floats, Floats]:
     their normal. That needs no mesh, no outward side, and little precision.
     """
     pairs = tree.query_pairs(_CAP_MM, output_type="ndarray")
-    offsets, scatter = _neighbourhoods(points_mm, np.require(pairs, "i8", "CW"))
+    offsets, scatter = _neighbourhoods(points_mm, np.require(pairs, "i8", ["C", "W"]))
     curved = np.flatnonzero(np.linalg.norm(offsets, axis=1) > _LEAST_RISE_MM)
     normals = np.linalg.eigh(scatter[curved])[1][:, :, 0]
     rise = -np.sum(offsets[curved] * normals, axis=1)

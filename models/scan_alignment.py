@@ -69,7 +69,9 @@ def faces_in_any_unit(
     if not 0 < extent < np.inf:
         return []
     likely = [unit for unit in units_mm if EXTENT_MM[0] < unit * extent < _ROOM_MM]
-    ladder = np.exp(np.arange(*np.log(EXTENT_MM), np.log(SIZE_SLACK))) / extent
+    ladder = (
+        np.exp(np.arange(np.log(EXTENT_MM[0]), np.log(EXTENT_MM[1]), np.log(SIZE_SLACK))) / extent
+    )
     small = sorted(unit for unit in likely if unit * extent < EXTENT_MM[1])
     for unit in [*small, *ladder, *(unit for unit in likely if unit not in small)]:
         if found := _faces(model, mesh, unit, units_mm):
@@ -129,6 +131,7 @@ def _face_at(
         if not again or moved_mm < _FAR_OFF_MM:
             break
         rough = rough.then(fit.to_model)  # the head was cut out at the wrong place or size
+    assert fit is not None
     mean_unit = rough.scale * fit.to_model.scale
     unit = min(units_mm, key=lambda unit: abs(np.log(unit / mean_unit)))
     size = unit / mean_unit if abs(np.log(unit / mean_unit)) < np.log(SIZE_SLACK) else 1.0
@@ -172,7 +175,7 @@ def _relief_agreement(depth_mm: Floats, expected_mm: Floats) -> float:
         return 0.0
     maps = [np.where(seen, depth, np.nan) for depth in (depth_mm, expected_mm)]
     reliefs = [(smoothed(depth, 1.5) - smoothed(depth, 3.5))[inside] for depth in maps]
-    return float(np.corrcoef(*reliefs)[0, 1])
+    return float(np.corrcoef(np.array(reliefs, np.float64))[0, 1])
 
 
 def _within(mesh: Mesh, box: Floats) -> Mesh:

@@ -62,7 +62,8 @@ class ScanTemplate:
         if arrays.keys() | {"colour_moments"} != _SHAPES.keys():
             raise ValueError("the vectors are not of a scan")
         shaped = {name: array.reshape(_SHAPES[name]) for name, array in arrays.items()}
-        return cls(**shaped | {"seen": shaped["seen"] > 0})
+        shaped["seen"] = shaped["seen"] > 0
+        return cls(**shaped)
 
     def arrays(self) -> Arrays:
         return {name: np.asarray(a, np.float32) for name, a in vars(self).items() if a is not None}

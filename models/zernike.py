@@ -49,7 +49,8 @@ def patches(picture: Floats, patch: int = PATCH) -> Floats:
 def patch_moments(picture: Floats, patch: int = PATCH, order: int = ORDER) -> Floats:
     """Eq. 8 and 9: (patches, magnitudes), for 0 <= m <= n <= order in each channel."""
     tiles = patches(picture, patch)
-    return np.abs(tiles.reshape(-1, patch**2) @ _basis(patch, order)).reshape(len(tiles), -1)
+    moments = tiles.reshape(-1, patch**2) @ _basis(patch, order)
+    return np.asarray(np.abs(moments).reshape(len(tiles), -1))
 
 
 def patch_squares(models: Floats, probe: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The first paper's Table 2: photos against 3D models, by five embeddings and three SVM set-ups."""
+"""The first paper's Table 2: photos against 3D models, by five embeddings and three set-ups."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -91,7 +91,7 @@ def _surface(folder: Path, lights: dict[Path, Floats], reference: Observation) -
         x, y = np.moveaxis(np.array(at, np.float32), 2, 0)
         return np.asarray(cv2.remap(relief_mm, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
 
-    steps = np.arange(GRID) - GRID // 2
+    steps = np.arange(-GRID / 2, GRID / 2)
     cells = np.dstack(np.meshgrid(steps, -steps))
     near = cells[GRID // 2 - 12 : GRID // 2 + 13, GRID // 2 - 8 : GRID // 2 + 9]
     tip, top_mm = near.reshape(-1, 2)[depth_mm(near).argmax()], depth_mm(near).max()

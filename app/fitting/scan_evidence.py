@@ -28,7 +28,7 @@ def fit_scan_evidence(data: Path) -> Arrays:
     """What `canthus.models.shape_evidence.ShapeModel` is made from."""
     kit, rng = FaceKit.load(data / FILE), np.random.default_rng(0)
     stable = model_vertices(kit)
-    seeds = FIRST_SEED + np.arange(HEADS + TAIL_HEADS)
+    seeds = range(FIRST_SEED, FIRST_SEED + HEADS + TAIL_HEADS)
     faces = np.array([_cells(kit, stable, seed) for seed in seeds])
     kinds = [*EXPRESSIONS, "random", "rest", "rest"]
     rescans = [
