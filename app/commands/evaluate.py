@@ -93,6 +93,7 @@ def site(
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             run = Evaluation(store, Matcher.load(options), options, recalibrate, failures.add)
+            run.matcher.warm_up()  # a bad embedder is then one error, not one for each photo
             results = (
                 run.on_video(path, labels, people) if is_video else run.on_folder(path, enroll)
             )
@@ -105,7 +106,7 @@ def site(
 
 @group.command()
 def reset(gallery: GalleryOption = None, matcher: MatcherOption = DEFAULTS.matcher) -> None:
-    """Undo --recalibrate for this matcher, and go back to the calibration that ships."""
+    """Undo --recalibrate for this matcher."""
     from canthus.gallery.matcher import Matcher
     from canthus.gallery.recognizer import calibration_key
     from canthus.gallery.store import Store
