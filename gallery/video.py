@@ -24,6 +24,8 @@ VIDEO_SUFFIXES = frozenset(
     | {".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
 )
 MAX_FRAME_PIXELS = 8192 * 4608
+FRAME_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}
+"""For FFmpeg, which decodes frames to probe a stream, and whose frames may grow later."""
 FOLDER_FRAME_RATE = 10.0
 """Pictures carry no clock, so a folder of them plays at this many a second."""
 _PLANAR = {"yuv420p", "yuvj420p"}
@@ -124,6 +126,7 @@ class Recording:
     ) -> Iterator[Frame]:
         stream = container.streams.video[0]
         stream.codec_context.thread_count = 1
+        stream.codec_context.options = dict(FRAME_LIMIT)
         tick_s = float(stream.time_base or 0)
         origin = stream.start_time or 0
         period_s = 1 / float(stream.guessed_rate or 25)
@@ -161,7 +164,7 @@ def _open(path: Path) -> av.container.InputContainer:
             raise InputError(path, "the file is empty", "copy it again")
         # An absolute path, lest a colon in it be taken for a protocol; and no playlist in a
         # file may make us fetch anything.
-        options = {"protocol_whitelist": "file"}
+        options = {"protocol_whitelist": "file"} | FRAME_LIMIT
         container = av.open(os.fspath(path.absolute()), options=options)
     except OSError as error:
         raise InputError(path, str(error.strerror).lower(), "check the path") from None
@@ -185,4 +188,5 @@ def _creation_time(text: str) -> datetime | None:
         time = datetime.fromisoformat(text)
     except ValueError:
         return None
-    return time if time.tzinfo and time.year > 1970 else None  # cameras with no clock write 1970
+    # Cameras with no clock write 1970.
+    return time if time.tzinfo and 1970 < time.year < 8000 else None

@@ -68,6 +68,7 @@ class _Lookout:
         self._watcher: Watcher | None = None
         self._view: tuple[int, ...] = ()
         """The connection and picture size that the watcher belongs to."""
+        self._revision = link.revision
         self._shot: Shot | None = None
         self._trouble: str | None = None
         self._skipped: Counter[Reason] = Counter()
@@ -101,6 +102,9 @@ class _Lookout:
             self._watcher = Watcher(matcher, self._link.ask, self._scope)
             self._view, self._shot, self._trouble = view, shot, None
             self._tell_status()  # so that `camera_up` comes before any visit
+        if self._revision != self._link.revision:
+            self._revision = self._link.revision
+            self._watcher.reconsider()
         self._watcher.see(shot.frame, shot.time)
         self._shot = shot
         self._frames += 1

@@ -1,6 +1,7 @@
 """What workers and the classifier say to each other. A request gets exactly one reply."""
 
 import base64
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ from canthus.models.evidence import Doubt
 
 MOST_MODELS = 64
 LARGEST_VALUE = 1e9
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1900, 9000))
 
 
 def _read_vector(value: object) -> Floats:
@@ -50,7 +52,7 @@ class Moment(Message):
     """Where a face was in one frame."""
 
     media_time: Seconds
-    time: AwareDatetime | None
+    time: Annotated[AwareDatetime, Field(gt=_EARLIEST, lt=_LATEST)] | None
     box: tuple[int, int, int, int]
 
 
@@ -76,7 +78,7 @@ class TellLook(Message):
     track: Id
     started_s: Seconds
     moment: Moment
-    detail_px: float = Field(gt=0, lt=1e5)
+    detail_px: float = Field(gt=1e-6, lt=1e5)
     yaw_deg: float = Field(ge=-90, le=90)
     turn_deg: float = Field(ge=0, le=180)
     is_real: bool
@@ -91,7 +93,7 @@ class Picture(Message):
     """A look at the colours of a depth frame."""
 
     channels: Vectors
-    detail_px: float = Field(gt=0, lt=1e5)
+    detail_px: float = Field(gt=1e-6, lt=1e5)
     yaw_deg: float = Field(ge=-90, le=90)
     turn_deg: float = Field(ge=0, le=180)
 

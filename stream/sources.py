@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import av
 
-from canthus.gallery.video import MAX_FRAME_PIXELS, VideoFrame
+from canthus.gallery.video import FRAME_LIMIT, VideoFrame
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.frames import Frame
 from canthus.stream.cameras import Camera
@@ -26,7 +26,6 @@ RETRY_S = (0.25, 0.5, 1.0, 2.0)
 STALE_S = 0.5
 """Packets that have waited this long are dropped undecoded when the next key frame comes."""
 MAX_PACKETS = 1000
-_BOUNDED = {"max_pixels": str(MAX_FRAME_PIXELS)}
 
 
 class SourceDown(InputError):
@@ -147,7 +146,7 @@ class LiveSource:
         stream = container.streams.video[0]
         decoder = stream.codec_context
         decoder.thread_count = 1
-        decoder.options = dict(_BOUNDED)
+        decoder.options = dict(FRAME_LIMIT)
         packets: Iterator[av.Packet[Any]] = (
             packet for packet in container.demux(stream) if packet.size
         )
@@ -206,7 +205,7 @@ def _open(camera: Camera) -> av.container.InputContainer:
     else:
         options |= {"analyzeduration": "500000"}
     timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-    return av.open(address, "r", kind, options | _BOUNDED, timeout=timeouts)
+    return av.open(address, "r", kind, options | FRAME_LIMIT, timeout=timeouts)
 
 
 def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:

@@ -141,10 +141,16 @@ class Watcher:
         for track in list(self._tracker.tracks):
             self._end(track)
 
+    def reconsider(self) -> None:
+        """The gallery has changed, so every face in view is due another look."""
+        self._models = {}
+        for visit in self._visits.values():
+            visit.attention = Attention(looks=visit.attention.looks)
+
     def overlays(self) -> list[Overlay]:
         overlays = []
         for track, visit in self._visits.items():
-            if not track.missed and self._is_real(track):
+            if not track.missed and (self._is_real(track) or visit.attention.advice.name):
                 face, corners, rays = track.expected(self._now_s), None, None
                 if look := visit.last_look:
                     marks = np.vstack(

@@ -93,11 +93,28 @@ def _places(value):
             yield from _places(value[key])
 
 
-_ODD = [None, True, -1, 0, 1e-300, 1e300, 10**30, "", "x", "AAAA", "AAAAAA==", [], {}, {"x": ""}]
+_ODD = [
+    None,
+    True,
+    -1,
+    0,
+    1e-300,
+    2e-6,
+    1e300,
+    10**30,
+    "",
+    "x",
+    "AAAA",
+    "AAAAAA==",
+    [],
+    {},
+    {"x": ""},
+]
 _TIMES = ["9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00+23:00", "2027-01-01T00:00:00"]
 
 
-@settings(max_examples=300)
+@pytest.mark.filterwarnings("ignore:Generating overly large repr")
+@settings(max_examples=400)
 @given(st.data())
 def test_no_spoilt_request_brings_the_classifier_down(recognizer, requests, data):
     kind = data.draw(st.sampled_from(sorted(requests)))
