@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from canthus.gallery.matcher import Matcher
     from canthus.models.frames import Frame
 
-GOOD_PUPILS_PX = 16
+GOOD_PUPILS_PX = 20
 TURNED_DEG = 40
 DARK_LEVEL = 35
 LOW_DISK_BYTES = 200_000_000

@@ -24,7 +24,7 @@ def blank_video(tmp_path_factory):
 def standing_video(cast, tmp_path_factory):
     """Two seconds in which person 1 and person 9 stand still.
 
-    Streamed over and over it is one endless visit by each. As a camera's file, each round is a new one.
+    Streamed over and over it is one endless visit by each. Played as a file, each round is new.
     """
     from canthus.app.synthetic.camera import Pose, Shot
     from canthus.app.synthetic.film import FPS, Visit, frames

@@ -4,6 +4,7 @@ import re
 import signal
 import sys
 import time
+from ast import literal_eval
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -33,14 +34,19 @@ def video(standing_video):
     return standing_video
 
 
-def test_cameras_fail_apart_and_come_back(media_server, enrolled, video, tmp_path, checkout):
+def test_cameras_fail_apart_and_come_back(
+    media_server, enrolled, video, tmp_path, tmp_path_factory, checkout
+):
     config = tmp_path / "canthus.toml"
     config.write_text(
-        f'gallery = "{enrolled}"\nmatcher = "rgd"\n[[cameras]]\nname = "door"\n'
+        f'gallery = "{enrolled}"\n[[cameras]]\nname = "door"\n'
         f'address = "{media_server.url(password=None)}"\nusername = "cam"\npassword_env = "PW"\n'
+        "ignore_zones = [[[0.5, 0], [1, 0], [1, 1], [0.5, 1]]]  # where the stranger stands"
     )
     wrong = f"gate={media_server.url(password='wr0ngpass')}"
-    with Running("run", wrong, "--config", config, env={"PW": PASSWORD}) as run:
+    scratch = tmp_path_factory.mktemp("t")
+    env = {"PW": PASSWORD, "TMPDIR": str(scratch)}
+    with Running("run", wrong, "--config", config, env=env) as run:
         assert "no stream at that path" in run.expect("camera_down", camera="door")["detail"]
         assert "password was refused" in run.expect("camera_down", camera="gate")["detail"]
         media_server.show(video)
@@ -62,16 +68,20 @@ def test_cameras_fail_apart_and_come_back(media_server, enrolled, video, tmp_pat
         example = re.search(r"```py\n(import zmq.*?)```", page, re.DOTALL)[1]
         example = example.replace("/path/to/gallery", str(enrolled))
         assert len(example.strip().splitlines()) <= 10
-        with Running("-u", "-c", example, program=[sys.executable]) as plain:
+        with Running("-u", "-c", example, program=[sys.executable], parse=literal_eval) as plain:
             plain.until(lambda: len(plain.events) >= down["seq"])
         assert plain.events[: down["seq"]] == run.events[: down["seq"]]
 
+        bus = next(scratch.glob("canthus-*/bus"))
+        assert (bus.stat().st_mode & 0o777, bus.parent.stat().st_mode & 0o777) == (0o600, 0o700)
         second = finished("run", "0", "--gallery", enrolled)
         assert second.status == 1 and "a service is already using it" in second.notes[0]
         arguments = [" ".join(child.cmdline()) for child in run.children().values()]
         assert run.finish(signal.SIGTERM) == 0
         assert len(arguments) == 3 and not run.survivors()
+    assert sum("using the rgd matcher" in note for note in run.notes) == 1
     assert_story_is_straight(run.events)
+    assert all(event["box"][0] < 320 for event in run.events if event["box"])
     assert (run.events[-1]["type"], run.events[-1]["detail"]) == (
         "camera_down",
         "Canthus was stopped",
