@@ -8,16 +8,17 @@ from canthus.gallery.matcher import SMALLEST_PUPILS_PX, Matcher
 from canthus.gallery.scans import describe_surface, face_model
 from canthus.models.arrays import Image
 from canthus.models.depth_camera import DepthFrame
+from canthus.models.errors import Reason
 from canthus.models.evidence import Look
 from canthus.models.frames import Still
 from canthus.models.pose import POINTS_MM, Face
-from canthus.models.scan_alignment import faces_in_mm
+from canthus.models.scan_alignment import faces_in_depth
 from canthus.models.scan_matching import ScanTemplate
 from canthus.models.surface import Surface, to_grid
 from canthus.models.turned_views import BACKDROP
 
-FINE_PUPILS_PX = 30.0
-"""With less, a depth picture is too coarse to say that a face is nobody enrolled."""
+FINE_PUPILS_PX, MOST_GRAIN_MM = 30.0, 2.5
+"""Past either, a depth picture is too poor to say that a face is nobody enrolled."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,15 @@ class Probe:
     look: Look | None = None
     """What the camera matcher makes of its colours."""
     is_coarse: bool = False
+
+    @property
+    def weakness(self) -> Reason | None:
+        """Why an enrolled person might not be recognised in it, if there is a reason."""
+        if self.is_coarse:
+            return Reason.TOO_SMALL
+        if not self.template.shows_enough:
+            return Reason.TURNED_AWAY
+        return Reason.BLURRED if self.template.grain_mm > MOST_GRAIN_MM else None
 
 
 @dataclass(frozen=True)
@@ -61,7 +71,7 @@ def surfaces_in(frame: DepthFrame) -> list[FoundSurface]:
     """Every face in a depth frame, largest first."""
     found = [
         (Face(frame.intrinsics.project(one.to_face.inverse()(POINTS_MM))), one.surface)
-        for one in faces_in_mm(face_model(), frame.mesh())
+        for one in faces_in_depth(face_model(), frame)
     ]
     found.sort(key=lambda pair: -pair[0].pupils_px)
     return [FoundSurface(surface, face, frame.colour) for face, surface in found]

@@ -128,7 +128,7 @@ class ScanRecognizer:
             candidates.append(Candidate(self.people[id], confidence, rounded))
         best, runner_up = [*(scores[id] for id in order), -math.inf, -math.inf][:2]
         # A face can be called a stranger's only if everyone could have been recognised in it.
-        comparable = probe.template.shows_enough and not probe.is_coarse
+        comparable = probe.weakness is None
         comparable &= bool(probe.look) or all(person.scans for person in self.people.values())
         ceiling = threshold(STRANGER_AT_MOST, tries) if comparable else -math.inf
         mean, spread = parameters.load("scan_support")["own"].tolist()
@@ -182,6 +182,4 @@ def undecided_because(outcome: Outcome, probe: Probe) -> Reason | None:
         return None
     if outcome == Outcome.AMBIGUOUS:
         return Reason.AMBIGUOUS
-    if probe.is_coarse:
-        return Reason.TOO_SMALL
-    return Reason.WEAK_EVIDENCE if probe.template.shows_enough else Reason.TURNED_AWAY
+    return probe.weakness or Reason.WEAK_EVIDENCE

@@ -85,11 +85,11 @@ def no_face_in_depth(path: Path) -> InputError:
 def read_scan(path: Path) -> Surface:
     """The aligned surface of the one face in a scan or a depth picture."""
     from canthus.gallery.depth_frames import read_depth_picture
-    from canthus.models.scan_alignment import faces_in_mm
+    from canthus.models.scan_alignment import faces_in_depth
 
     if path.suffix.lower() in SCAN_SUFFIXES:
         faces = scanned_faces(path)
-    elif not (faces := faces_in_mm(face_model(), read_depth_picture(path).mesh())):
+    elif not (faces := faces_in_depth(face_model(), read_depth_picture(path))):
         raise no_face_in_depth(path)
     if len(faces) > 1:
         cause = f"the scan holds {len(faces)} faces"

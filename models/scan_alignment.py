@@ -8,6 +8,8 @@ import numpy as np
 from scipy.spatial import Delaunay, KDTree, QhullError
 
 from canthus.models.arrays import Floats, Image
+from canthus.models.depth_camera import DepthFrame
+from canthus.models.depth_heads import HEAD_MM, head_cutouts
 from canthus.models.depth_maps import fill_holes, painted, small_holes, smoothed
 from canthus.models.meshes import (
     Mesh,
@@ -31,6 +33,8 @@ EXTENT_MM = (110.0, 2600.0)
 _ROOM_MM = 8000.0
 _TRIES = 4  # failed fits at one size, before the next is tried
 _SURE_MATCH = 0.58  # what a guess needs once a first face has been found
+_LEAST_DEPTH_MATCH = 0.53  # a camera's frames come often, so a long shot is not worth its time
+_SKULL_MM = np.array([0, 0, -60.0])
 _FAR_OFF_MM = 10.0
 _HEAD_BOX_MM = np.array([[-140, -140, -130], [140, 140, 40]])
 _FACE_BOX_MM = np.array([[-85, -105, -105], [85, 90, 25]])
@@ -84,6 +88,18 @@ def faces_in_mm(model: FaceModel, mesh: Mesh) -> list[ScannedFace]:
     return _faces(model, mesh, 1.0, [1.0])
 
 
+def faces_in_depth(model: FaceModel, frame: DepthFrame) -> list[ScannedFace]:
+    """The faces in a depth camera's picture, nearest first."""
+    faces: list[ScannedFace] = []
+    for peak_mm, cutout in head_cutouts(frame):
+        if any(np.linalg.norm(face.to_face(peak_mm) - _SKULL_MM) < 1.1 * HEAD_MM for face in faces):
+            continue
+        for face in _faces(model, cutout.mesh(), 1.0, [1.0], _LEAST_DEPTH_MATCH):
+            if all(np.linalg.norm(face.to_face(f.fiducials[0])) > 1.5 * CORE_MM for f in faces):
+                faces.append(face)
+    return faces
+
+
 def head_mesh(mesh: Mesh, to_face: Similarity) -> Mesh:
     """The part of a scan around a face, in the face frame, with triangles and without spikes."""
     head = _within(mesh.with_vertices(to_face(mesh.vertices)), _HEAD_BOX_MM)
@@ -100,13 +116,13 @@ def frontal_surface(mesh: Mesh, endocanthions_mm: Floats) -> Surface:
 
 
 def _faces(
-    model: FaceModel, mesh: Mesh, unit_mm: float, units_mm: Sequence[float]
+    model: FaceModel, mesh: Mesh, unit_mm: float, units_mm: Sequence[float], least_match: float = 0
 ) -> list[ScannedFace]:
     """The faces that are near human size if the scan's unit is `unit_mm`."""
     faces: list[ScannedFace] = []
     failures = 0
     for guess in guess_faces(model, even_points(mesh, SEARCH_MM / unit_mm) * unit_mm):
-        if failures == _TRIES or (faces and guess.match < _SURE_MATCH):
+        if failures == _TRIES or guess.match < (_SURE_MATCH if faces else least_match):
             break
         rough = scaling(unit_mm).then(guess.to_face)
         if any(np.linalg.norm(rough(face.fiducials[0])) < 1.5 * CORE_MM for face in faces):

@@ -36,6 +36,7 @@ _PATCHES, _MOMENTS = (SIDE // PATCH) ** 2, (ORDER + 1) * (ORDER + 2) // 2
 _SHAPES = {
     "cells_mm": (len(CELLS_MM),),
     "seen": (len(CELLS_MM),),
+    "grain_mm": (),
     "geodesics_mm": (RAYS, POINTS),
     "patch_weights": (_PATCHES,),
     "depth_moments": (_PATCHES, _MOMENTS),
@@ -51,6 +52,7 @@ class ScanTemplate:
     cells_mm: Floats
     seen: Mask
     """Which of the cells were measured. The others are guesses."""
+    grain_mm: Floats
     geodesics_mm: Floats
     patch_weights: Floats
     depth_moments: Floats
@@ -179,7 +181,7 @@ class ScanTable:
 
     def shape_scores(self, probe: ScanTemplate, most: int) -> tuple[Ints, list[float]]:
         """The nearest rows, each scored on the cells that both it and the probe show."""
-        metric = self._shape.metric(probe.seen)
+        metric = self._shape.metric(probe.seen, float(probe.grain_mm))
         differences = self._cells_mm - probe.cells_mm
         rows, scores = np.argsort(metric.distances(differences), kind="stable")[:most], []
         for row in rows:
@@ -187,7 +189,9 @@ class ScanTable:
             if both.sum() < LEAST_CELLS:
                 scores.append(LOWEST_SCORE)
                 continue
-            own = metric if both.sum() > _SAME_VIEW * probe.seen.sum() else self._shape.metric(both)
+            own, grain_mm = metric, float(np.hypot(probe.grain_mm, self._templates[row].grain_mm))
+            if both.sum() <= _SAME_VIEW * probe.seen.sum() or grain_mm > probe.grain_mm + 0.1:
+                own = self._shape.metric(both, grain_mm)
             log_chance = own.log_chance(float(own.distances(differences[row])))
             scores.append(float(deviations(self._shape.tail * log_chance)))
         return rows, scores

@@ -23,6 +23,8 @@ LEAST_CELLS = 250
 DRIFT = 0.02
 """The share of identity's variance by which one person's scans are allowed to differ anyway."""
 _OUTLIER_DEVIATIONS = 5.0
+_MEDIAN_DEVIATION, _USUAL_SPREAD_MM = 0.6745, 0.3
+_GRAIN_GAIN = 3.0  # a depth camera's noise comes in blobs, and much of it passes for shape
 
 _X, _Y = np.meshgrid(np.arange(-54.0, 55, 3), np.arange(60.0, -58, -3))
 CELLS_MM = np.dstack([_X, _Y])[np.abs(_X / 55) ** 2.6 + np.abs((_Y - 2) / 60) ** 2.6 < 1]
@@ -90,26 +92,38 @@ class ShapeModel:
     def _modes(self) -> Floats:
         return np.asarray(np.vstack([self.identity_mm, self.within_mm]) / self.noise_mm, "f8")
 
-    def complete(self, depths_mm: Floats) -> tuple[Floats, Mask]:
-        """The depths with the unseen ones guessed, and which were seen. Spikes count as unseen."""
+    def complete(self, depths_mm: Floats) -> tuple[Floats, Mask, Floats]:
+        """The depths with the unseen ones guessed, which were seen, and their grain in mm.
+
+        Spikes count as unseen. Grain is the noise that the scan has beyond a good scanner's.
+        """
         offsets = (depths_mm - self.mean_mm) / self.noise_mm
-        seen, likely = np.isfinite(offsets), np.zeros_like(offsets)
-        for _ in range(2):
+        measured = seen = np.isfinite(offsets)
+        likely, grain_mm = np.zeros_like(offsets), 0.0
+        for _ in range(2 if measured.any() else 0):
             modes = self._modes[:, seen]
             system = modes @ modes.T + np.eye(len(modes))
             likely = np.linalg.solve(system, modes @ offsets[seen]) @ self._modes
-            seen = np.abs(offsets - likely) < _OUTLIER_DEVIATIONS
-        return np.where(seen, depths_mm, self.mean_mm + likely * self.noise_mm).astype("f4"), seen
+            left_mm = np.abs(offsets - likely) * self.noise_mm
+            spread_mm = np.median(left_mm[measured]) / _MEDIAN_DEVIATION
+            grain_mm = _GRAIN_GAIN * np.sqrt(max(spread_mm**2 - _USUAL_SPREAD_MM**2, 0))
+            seen = left_mm < _OUTLIER_DEVIATIONS * np.hypot(self.noise_mm, grain_mm)
+        cells_mm = np.where(seen, depths_mm, self.mean_mm + likely * self.noise_mm)
+        return cells_mm.astype("f4"), seen, np.array(grain_mm, "f4")
 
-    def metric(self, seen: Mask) -> Metric:
+    def metric(self, seen: Mask, grain_mm: float = 0.0) -> Metric:
         """Whiten what varies within a person, then weigh each direction by what it tells."""
-        identity, within = np.split(self._modes * seen, [len(self.identity_mm)])
+        noise_mm = np.hypot(self.noise_mm, grain_mm)
+        modes = self._modes * (seen * self.noise_mm / noise_mm)
+        identity, within = np.split(modes, [len(self.identity_mm)])
         system = within @ within.T + np.eye(len(within))
         readers = identity - np.linalg.solve(system, within @ identity.T).T @ within
         gains, directions = np.linalg.eigh(readers @ identity.T)
         gains = np.maximum(gains, 1e-9)
-        whitened = (directions / np.sqrt(gains)).T @ readers / self.noise_mm
+        whitened = (directions / np.sqrt(gains)).T @ readers / noise_mm
         signal = 2 * gains
         weights = signal / (1 + signal) / (1 + DRIFT * signal)
-        # Strangers are taken to be scanned without noise, which could only part them further.
-        return Metric((whitened * np.sqrt(weights)[:, None]).astype("f4"), weights * signal)
+        projection = whitened * np.sqrt(weights)[:, None]
+        # Strangers are granted only the grain that was measured. More could only part them further.
+        grains = np.sum(projection**2, axis=1) * (grain_mm / _GRAIN_GAIN) ** 2
+        return Metric(projection.astype("f4"), weights * signal + grains)

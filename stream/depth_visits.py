@@ -43,10 +43,12 @@ class _Visit:
         before, new = self.probe.template.cells_mm, probe.template
         self.counts, self.looks = self.counts + new.seen, self.looks + 1
         cells = before + new.seen * (new.cells_mm - before) / np.maximum(self.counts, 1)
-        self.probe = replace(probe, template=replace(new, cells_mm=cells, seen=self.counts > 0))
+        cells, seen, grain_mm = shape_model().complete(np.where(self.counts > 0, cells, np.nan))
+        mean = replace(new, cells_mm=cells, seen=seen, grain_mm=grain_mm)
+        self.probe = replace(probe, template=mean)
 
     def is_not(self, probe: Probe) -> bool:
-        if probe.is_coarse or self.probe.is_coarse:
+        if probe.weakness or self.probe.weakness:
             return False
         if np.sum(self.probe.template.seen & probe.template.seen) < 2 * LEAST_CELLS:
             return False

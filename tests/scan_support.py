@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import trimesh
 from PIL import Image
@@ -43,7 +44,7 @@ def enrol_surface(store, name, surface):
     return store.add(name, [], scans, scan_templates(scans))
 
 
-def room(*visitors, seed=0, noise_mm=0.8, lens=LENS):
+def room(*visitors, seed=0, noise_mm=0.5, lens=LENS):
     """A noisy frame of a wall, and of each (mesh, nose, yaw, shift in mm) in front of it."""
     size = round(2 * lens.cy + 1), round(2 * lens.cx + 1)
     depth, colour = np.full(size, float(WALL_MM)), np.full((*size, 3), 150, np.uint8)
@@ -54,7 +55,9 @@ def room(*visitors, seed=0, noise_mm=0.8, lens=LENS):
         depth[nearer] = frame.depth_mm[nearer]
         if frame.colour is not None:
             colour[nearer] = frame.colour[nearer]
-    depth += np.random.default_rng(seed).normal(0, noise_mm, size)
+    # A stereo camera's noise comes in blobs, and grows with the square of the distance.
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).standard_normal(size), (0, 0), 1)
+    depth += noise / noise.std() * noise_mm * (depth / 600) ** 2
     return depth, colour
 
 

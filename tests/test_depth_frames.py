@@ -140,6 +140,17 @@ def test_a_depth_picture_is_identified_with_its_box(kit, crowd, tmp_path, yaw_de
     assert x < nose_px[0] < x + width and y < nose_px[1] < y + height
 
 
+def test_two_faces_are_found_in_a_noisy_cluttered_room(kit, crowd, tmp_path):
+    visitors = visitor(kit, 5, 20, (-130, 0, 0)), visitor(kit, 6, -10, (140, 20, -60))
+    depth, _ = room(*visitors, noise_mm=0.8)
+    furniture, rng = np.zeros_like(depth), np.random.default_rng(0)
+    for top, left, height, width in rng.integers(10, (220, 300, 80, 80), (30, 4)):
+        furniture[top : top + height, left : left + width] = rng.uniform(0, 350)
+    depth -= furniture * (depth > 1300)
+    sightings = crowd.identify(write_depth(depth, tmp_path / "1.png"), intrinsics=NUMBERS)
+    assert [sighting.person.name for sighting in sightings] == ["head 5", "head 6"]
+
+
 def test_a_far_stranger_is_undecided_and_a_wall_has_no_face(kit, crowd, tmp_path):
     write_camera(tmp_path)
     far = write_depth(room(visitor(kit, 300, 0, (0, 0, -350)))[0], tmp_path / "far.png")

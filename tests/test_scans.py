@@ -17,6 +17,7 @@ from canthus.gallery.mesh_files import read_mesh
 from canthus.gallery.scan_probes import FoundSurface
 from canthus.gallery.scan_recognizer import ScanRecognizer
 from canthus.gallery.scans import SCAN_SUFFIXES, face_model, read_scan, scanned_faces, template_key
+from canthus.models.depth_maps import smoothed
 from canthus.models.errors import InputError, Reason
 from canthus.models.meshes import Mesh
 from canthus.models.options import EvidenceName, Options
@@ -136,6 +137,17 @@ def test_forty_synthetic_strangers_are_nobody(kit, crowd):
     sightings = [recognizer.sight(FoundSurface(aligned(kit, n))) for n in range(200, 240)]
     assert [sighting.person for sighting in sightings] == [None] * 40
     assert sum(sighting.reason is None for sighting in sightings) >= 36
+
+
+def test_grainy_scans_name_their_owners_and_no_stranger(kit, crowd):
+    recognizer, rng = ScanRecognizer(crowd.store, Options()), np.random.default_rng(0)
+    found = {}
+    for number in (*range(5), *range(200, 215)):
+        surface, noise = aligned(kit, number), smoothed(rng.standard_normal((256, 256)), 1.5)
+        grainy = replace(surface, depth_mm=surface.depth_mm + noise / noise.std())
+        if name := named([recognizer.sight(FoundSurface(grainy))]):
+            found[number] = name
+    assert found == {number: f"head {number}" for number in range(5)}
 
 
 def test_twins_are_undecided_until_one_is_forgotten(kit, crowd):
