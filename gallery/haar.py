@@ -51,7 +51,7 @@ class HaarFinder:
     LARGEST_PUPILS_PX = math.inf
     SMALLEST_SOUGHT_PX = 17.0
     MOST_TURN_DEG = 62.0
-    SEARCH_PIXELS_PER_S = 40_000
+    SEARCH_PIXELS_PER_S = 60_000
     SEARCH_SCORE, FOLLOW_SCORE, PHOTO_SCORE, SURE_SCORE = 0.6, 0.3, 0.6, 0.9
 
     def __init__(self, landmarker: Landmarker) -> None:

@@ -30,9 +30,9 @@ from canthus.models.rgd import error_vector
 
 SHORTLIST = 8
 CANDIDATES = 10
-SWAP_DEVIATIONS = 2.0
-SAME_SCORES = {Doubt.NONE: 1.2, Doubt.CROSSED: 2.5, Doubt.LOST: 3.0}
-FINAL_DEVIATIONS = 1.9
+SAME_SCORE = 3.0
+SWAP_DEVIATIONS = {Doubt.NONE: 3.8, Doubt.CROSSED: 2.7}
+FINAL_DEVIATIONS = 2.3
 """With no more looks to come, how far below an enrolled person's score a stranger's must be."""
 
 
@@ -102,8 +102,10 @@ def is_someone_else(calibration: Calibration, look: Look, before: Summary, doubt
     score, expected = likeness(calibration, now, before)
     expected = min(expected, likeness(calibration, before, now)[1])
     if doubt == Doubt.LOST:
-        return score < max(SAME_SCORES[doubt], expected / 2)
-    return score < min(SAME_SCORES[doubt], expected - SWAP_DEVIATIONS * calibration.own_spread)
+        return score < max(SAME_SCORE, expected / 2)
+    return score < min(
+        SAME_SCORE, expected - SWAP_DEVIATIONS[doubt] * float(calibration.own_spread)
+    )
 
 
 class Recognizer:

@@ -26,7 +26,7 @@ class Doubt(IntEnum):
 
     NONE = 0
     CROSSED = 1
-    """It was near another face, or hidden for a moment."""
+    """It was near another face or hidden for a moment, or the whole picture changed."""
     LOST = 2
 
 

@@ -37,7 +37,10 @@ class Attention:
     def hurried(self) -> bool:
         return not self.looks or (self.advice.standing == "close" and self.looks < 2)
 
-    def wants(self, face: Face, time_s: float, doubt: Doubt = Doubt.NONE) -> bool:
+    def wants(
+        self, face: Face, time_s: float, doubt: Doubt = Doubt.NONE, thrift: float = 1.0
+    ) -> bool:
+        """With less `thrift`, for a matcher whose looks are cheap, the pauses are shorter."""
         waited_s, standing = time_s - self.looked_s, self.advice.standing
         if self.hurried or doubt == Doubt.LOST:
             return waited_s >= QUICK_S
@@ -45,7 +48,8 @@ class Attention:
             return True
         if waited_s >= STEADY_S and self._is_new(face):
             return True
-        return waited_s >= min(PAUSES_S[standing] * BACK_OFF**self._idle_looks, LONGEST_PAUSE_S)
+        pause_s = PAUSES_S[standing] * (1 if self.settled else thrift)
+        return waited_s >= min(pause_s * BACK_OFF**self._idle_looks, LONGEST_PAUSE_S)
 
     def looked(self, face: Face, time_s: float, advice: Advice) -> None:
         fresh = self._is_new(face) or self.hurried or advice.standing != self.advice.standing

@@ -34,7 +34,7 @@ MOST_VISITS = 256
 CORRECTABLE_VISITS = 500
 FIRST_LOOK_MARGIN = 0.5
 """A single look names someone only by this much more, so that one fluke does not."""
-EARLY_DEVIATIONS, EARLY_RESERVE, EARLY_LOOKS, EARLY_S = 2.6, 0.5, 2, 0.8
+EARLY_DEVIATIONS, EARLY_RESERVE, EARLY_LOOKS, EARLY_S = 3.0, 0.5, 2, 0.8
 """`unknown` is said during a visit only on this much evidence. A better view may yet come."""
 
 

@@ -16,6 +16,7 @@ from canthus.models.regions import Region
 THUMBNAIL_WIDTH = 256
 CHANGE_LEVELS = 12
 FEWEST_CELLS = 5
+UPHEAVAL_SHARE = 0.03
 SAVED_SECONDS = 2.0
 """How much of the allowance may be saved up."""
 TILE_PX, TILE_OVERLAP_PX = 160, 24
@@ -35,6 +36,9 @@ class MotionGate:
         self._reference: Image | None = None
         self._owed: Mask = np.zeros(self._shape, bool)
         self.watched: Mask = np.ones(self._shape, bool)
+        self.upheaval = False
+        """Whether much of the picture changed at once, as at a cut, in the last plan."""
+        self._change_share = 0.0
 
     def changes(self, grey: Image) -> Mask:
         """The cells that differ from how they last looked. Everything, at first.
@@ -74,6 +78,8 @@ class MotionGate:
         self._saved = min(self._saved + earned, SAVED_SECONDS * self._pixels_per_s)
         self._time_s = time_s
         changed = self.changes(grey)
+        before, self._change_share = self._change_share, np.count_nonzero(changed) / changed.size
+        self.upheaval = self._change_share > UPHEAVAL_SHARE + 3 * before
         for region in lost:
             changed[self._cells(region)] = True
         for region in known:

@@ -11,6 +11,8 @@ from canthus.stream.events import Event, EventType
 from canthus.stream.reports import Box, Seam
 
 SAME_FACE_OVERLAP = 0.3
+LATE_S = 3.0
+"""How long after a face was last seen the later piece may still take up its visit."""
 
 Visits = dict[str | None, list[Event]]
 """Events by track."""
@@ -26,6 +28,8 @@ class Stitcher:
         """What the last piece said only because its video ran out. Each ends in `departed`."""
         self._continues: Visits = {}
         """Those, by the track of this piece that carries each on."""
+        self._unclaimed: Visits = {}
+        """Those that no track carried on at the seam."""
 
     def join(self, items: Iterable[Event | Seam], *, first: bool) -> Iterator[Event]:
         for event in self._join(iter(items), first):
@@ -51,14 +55,17 @@ class Stitcher:
             if (item.media_time or 0) < seam_s and item.track not in self._continues:
                 unproven.setdefault(item.track, []).append(item)
                 continue
+            yield from self._claim(item)
             for own in (*unproven.pop(item.track, ()), item):
                 for event in self._continued(own):
                     if past_tail and event.type is not EventType.IDENTIFIED:
                         self._cut_short[event.track].append(event)
                     else:
                         yield event
-        while self._continues:  # tracks too slight to have had an ending of their own
-            yield from self._continues.popitem()[1]
+        # These are left if their tracks were too slight to have an ending of their own.
+        for visits in (self._unclaimed, self._continues):
+            while visits:
+                yield from visits.popitem()[1]
 
     def _hand_over(self, lead_in: Visits, boxes: dict[str, Box]) -> Iterator[Event]:
         earlier, self._cut_short = self._cut_short, defaultdict(list)
@@ -66,8 +73,7 @@ class Stitcher:
         for old, (*_, ending) in earlier.items():
             for new in dict.fromkeys([*boxes, *lead_in]):
                 verdict = lead_in[new][-1] if new in lead_in else None
-                box = boxes.get(str(new)) or (verdict and verdict.box)
-                overlap = _overlap(ending.box, box) if ending.box and box else 0.0
+                overlap = _overlap(ending.box, boxes.get(str(new), verdict and verdict.box))
                 if verdict and verdict.person and ending.person:  # faces may be crossing
                     pairs += [(1 + overlap, old, new)] * (verdict.person == ending.person)
                 elif overlap >= SAME_FACE_OVERLAP:
@@ -75,11 +81,20 @@ class Stitcher:
         for _, old, new in sorted(pairs, key=lambda pair: -pair[0]):
             if old in earlier and new not in self._continues:
                 self._continues[new] = earlier.pop(old)
-        for events in earlier.values():
-            yield from events
+        self._unclaimed = earlier
         for new in list(self._continues):
             for event in lead_in.pop(new, ()):
                 yield from self._continued(event)
+
+    def _claim(self, event: Event) -> Iterator[Event]:
+        """A face that came just before the seam may get its track in this piece just after it."""
+        for old, (*_, ending) in list(self._unclaimed.items()):
+            if (event.media_time or 0) > (ending.media_time or 0) + LATE_S:
+                yield from self._unclaimed.pop(old)
+            elif event.track not in self._continues and event.track not in self._said:
+                near = _overlap(ending.box, event.box) >= SAME_FACE_OVERLAP
+                if event.person == ending.person if ending.person else near:
+                    self._continues[event.track] = self._unclaimed.pop(old)
 
     def _continued(self, event: Event) -> Iterator[Event]:
         """The event as part of the visit that its track carries on, if it says anything new."""
@@ -119,8 +134,10 @@ def _merged(earlier: Event, later: Event, verdict: Event) -> Event:
     return verdict.model_copy(update={"track": earlier.track, "duration": duration, **where})
 
 
-def _overlap(a: Box, b: Box) -> float:
+def _overlap(a: Box | None, b: Box | None) -> float:
     """Intersection over union."""
+    if not (a and b):
+        return 0.0
     width = min(a[0] + a[2], b[0] + b[2]) - max(a[0], b[0])
     height = min(a[1] + a[3], b[1] + b[3]) - max(a[1], b[1])
     shared = max(width, 0) * max(height, 0)

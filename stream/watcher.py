@@ -102,6 +102,7 @@ class Watcher:
         """How many faces left without a single look, and why."""
         self._matcher, self._ask, self._scope = matcher, ask, scope or Scope()
         self._smallest_px = max(self._scope.min_face_px, SMALLEST_PUPILS_PX)
+        self._thrift = 1.0 if matcher.embedder else 0.5
         self._tracker = Tracker()
         self._visits: dict[Track, _Visit] = {}
         self._gate: MotionGate | None = None
@@ -207,6 +208,8 @@ class Watcher:
                 coarse := 2.5 * finder.LARGEST_PUPILS_PX / min(region.width, region.height)
             ) < scale / 2:
                 faces += finder.search(frame, region, coarse)
+        for track in held if self._gate.upheaval else ():
+            track.doubt = max(track.doubt, Doubt.CROSSED)
         expected = [track.expected(now_s) for track in held]
         fresh = [
             face for face in merge_faces(faces) if not any(same_place(face, e) for e in expected)
@@ -236,7 +239,9 @@ class Watcher:
             visit.passed_over = Reason.TURNED_AWAY
         elif track.best_score < self._matcher.finder.PHOTO_SCORE:
             visit.passed_over = Reason.NO_FACE
-        if visit.passed_over or not visit.attention.wants(face, self._now_s, track.doubt):
+        if visit.passed_over or not visit.attention.wants(
+            face, self._now_s, track.doubt, self._thrift
+        ):
             return
         # The mirror image errs a little differently, so every other look takes it.
         seen = self._matcher.observe(frame, face, [(-1) ** visit.attention.looks])

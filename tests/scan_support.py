@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 import trimesh
 from PIL import Image
+from scipy.spatial import KDTree
 
 from canthus.app.sensors import before_camera
 from canthus.gallery.records import Scan, new_id
-from canthus.gallery.scans import scan_templates
+from canthus.gallery.scans import face_model, scan_templates
 from canthus.models.depth_camera import Intrinsics, photograph
 from canthus.models.meshes import Mesh, best_similarity
 from canthus.models.scan_alignment import frontal_surface
@@ -33,8 +34,8 @@ def write_scan(mesh, path):
 def aligned(kit, number):
     """A synthetic head's surface, placed by its known vertices, which spares the search."""
     head = kit.head(number)
-    face = np.linalg.norm(kit.neutral - kit.neutral[kit.fiducials[0]], axis=1) < 80
-    vertices = best_similarity(head.vertices[face], kit.neutral[face], False)(head.vertices)
+    face = KDTree(kit.neutral - kit.neutral[kit.fiducials[0]]).query(face_model().mean_mm)[1]
+    vertices = best_similarity(head.vertices[face], kit.neutral[face])(head.vertices)
     vertices -= vertices[kit.fiducials[0]]
     return frontal_surface(Mesh(vertices, kit.triangles), vertices[kit.fiducials[1:]])
 

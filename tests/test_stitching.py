@@ -78,6 +78,21 @@ CASES = {
         [head()],
         ["identified a Ann", "departed a Ann 9.9"],
     ),
+    "named in the last frame, and found only after the seam": (
+        [named("a", 99.9, "Ann"), TAIL, left("a", 99.9, 0, "Ann")],
+        [head(), named("b", 100.1, "Ann"), left("b", 104, 3.9, "Ann")],
+        ["identified a Ann", "departed a Ann 4.1"],
+    ),
+    "a stranger who follows is not taken for them": (
+        [named("a", 99.9, "Ann"), TAIL, left("a", 99.9, 0, "Ann")],
+        [head(), event("unknown", "b", 101), left("b", 104, 3.9)],
+        ["identified a Ann", "unknown b", "departed a Ann", "departed b 3.9"],
+    ),
+    "back again later": (
+        [named("a", 91, "Ann"), TAIL, left("a", 99.9, 9.9, "Ann")],
+        [head(), named("b", 110, "Ann"), left("b", 114, 4, "Ann")],
+        ["identified a Ann", "departed a Ann 9.9", "identified b Ann", "departed b Ann 4.0"],
+    ),
     "missed by the earlier piece": (
         [TAIL],
         [named("b", 99, "Ann"), head(b=HERE), left("b", 104, 6, "Ann")],
