@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from canthus.gallery import runtime
-from canthus.models.arrays import Floats, Image
+from canthus.models.arrays import Floats, Image, Ints
 from canthus.models.errors import InputError
 from canthus.models.framing import SIDE
 
@@ -17,6 +18,7 @@ SFACE_SIZE = 128
 SFACE_ACTIVATIONS = (-64 / 15, 191 / 15)
 """What SFace's layers take in, in 255 steps with one at zero. Batch normalisation holds every
 layer to about this range, whatever the picture."""
+_KERNELS = {"Convolution": (1, 1), "GroupConvolution": (1, 3, 3), "MatMul": ()}
 
 
 class Embedder:
@@ -61,20 +63,53 @@ class Embedder:
 
 
 def _to_bytes(model: Any, low: float, high: float) -> None:
-    """Mark the convolutions after the first two for 8-bit arithmetic."""
-    ops, passes = runtime.openvino().opset13, runtime.openvino().passes
+    """Have SFace's layers work in 8 bits, but for the first two, which lose too much by it."""
+    ops = runtime.openvino().opset13
 
     def rounded(values: Any, low: Any, high: Any, levels: int) -> Any:
         limits = [ops.constant(np.array(limit, np.float32)) for limit in (low, high)]
-        return ops.fake_quantize(values, *limits, *limits, levels).output(0)
+        return ops.fake_quantize(values, *limits, *limits, levels)
 
-    passes.ConstantFolding().run_on_model(model)
-    kinds = ("Convolution", "GroupConvolution")
-    for layer in [op for op in model.get_ordered_ops() if op.get_type_name() in kinds][2:]:
-        pixels, weights = layer.input_value(0), layer.input_value(1)
-        sizes = np.abs(weights.get_node().get_data())
-        limit = sizes.max(axis=tuple(range(1, sizes.ndim)), keepdims=True) + 1e-9
-        if layer.get_type_name() == "Convolution":
-            limit *= 127 / 63  # without VNNI, sums overflow unless the weights keep to 7 bits
-        layer.input(0).replace_source_output(rounded(pixels, low, high, 256))
-        layer.input(1).replace_source_output(rounded(weights, -limit, limit, 255))
+    layers = [op for op in model.get_ordered_ops() if op.get_type_name() in _KERNELS]
+    for number, layer in enumerate(layers):
+        kind = layer.get_type_name()
+        # Without VNNI, a convolution's sums overflow unless its weights keep to 7 bits.
+        levels, steps = _in_rows(layer.input_value(1), 63 if kind == "Convolution" else 127)
+        shape = (len(levels), -1, *((3, 3) if number == 0 else _KERNELS[kind]))
+        levels = levels.reshape(shape)
+        steps = steps.reshape(-1, *[1] * (levels.ndim - 1))
+        if number < 2:
+            weights = ops.constant(np.array([*_rows(layer.input_value(1))]).reshape(shape))
+        elif kind == "GroupConvolution":
+            weights = rounded(ops.constant(levels * steps), -127 * steps, 127 * steps, 255)
+        else:
+            weights = ops.multiply(ops.convert(ops.constant(levels), "f32"), ops.constant(steps))
+        layer.input(1).replace_source_output(weights.output(0))
+        if number >= 2 and kind != "MatMul":
+            pixels = rounded(layer.input_value(0), low, high, 256)
+            layer.input(0).replace_source_output(pixels.output(0))
+
+
+def _in_rows(weights: Any, most: int) -> tuple[Ints, Floats]:
+    """The weights as bytes up to `most`, and the size of a step for each output."""
+    levels, steps = [], []
+    for row in _rows(weights):
+        steps.append(np.abs(row).max() / most + np.float32(1e-12))
+        levels.append(np.rint(row / steps[-1]).astype(np.int8))
+    return np.array(levels), np.array(steps)
+
+
+def _rows(weights: Any) -> Iterator[Floats]:
+    """The file has bytes, with a zero and a scale for each block of them. They are widened an
+    output at a time, since OpenVINO doing it all at once keeps over 100 MB."""
+    for levels, zeros, scales in zip(*_constants(weights), strict=True):
+        blocks = levels.reshape(zeros.size, -1).astype(np.float32)
+        yield ((blocks - zeros.reshape(-1, 1)) * scales.reshape(-1, 1)).ravel()
+
+
+def _constants(value: Any) -> list[Floats]:
+    node = value.get_node()
+    if node.get_type_name() == "Constant":
+        return [node.get_data()]
+    operands = 2 if node.get_type_name() in ("Multiply", "Subtract") else 1
+    return [found for source in node.input_values()[:operands] for found in _constants(source)]

@@ -40,7 +40,7 @@ class HaarEyes:
         """The centre of the eye in a picture at 1 mm to the pixel."""
         half = cv2.resize(picture, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
         for x, y, width, height in self._cascade.detectMultiScale(half, 1.2, 1, maxSize=(26, 26)):
-            return np.array([x + width / 2, y + height / 2]) / 0.6
+            return np.array([(x + width / 2) / 0.6, (y + height / 2) / 0.6])
         return None
 
 

@@ -27,6 +27,7 @@ MAX_UPLOAD_PIXELS = 52_000_000
 
 # Pillow knows many more formats, and runs other programs to read some of them.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError)
 _BACKDROP = (128, 128, 128, 255)
 _STRIP_PIXELS = 500_000
 
@@ -57,7 +58,7 @@ def read_photo(source: Path | Upload) -> Image:
         size = len(source.data) if isinstance(source, Upload) else source.stat().st_size
         cause = "the file is not a picture that can be read" if size else "the file is empty"
         raise InputError(source, cause, "give a JPEG, PNG, HEIC or WebP photo") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:
+    except _DAMAGE as error:
         if isinstance(error, OSError) and error.filename:
             raise InputError(source, str(error.strerror).lower(), "check the path") from None
         raise InputError(source, "the picture is damaged or cut off", "copy it again") from None

@@ -80,9 +80,8 @@ class RayScorer:
         """A node reads a face's error vectors against both of its models."""
         assert self._points is not None
         a, b = self._roster.rows[first], self._roster.rows[second]
-        return fit_svm(
-            *(np.hstack([self._points[a, face], self._points[b, face]]) for face in (a, b))
-        )
+        both = np.concatenate([self._points[a], self._points[b]], axis=-1)
+        return fit_svm(both[a], both[b])
 
     def _fitted_on_gallery(self) -> Arrays:
         """The embedding, and `points`: (models, people then strangers, variants, dimensions)."""

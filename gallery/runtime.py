@@ -14,6 +14,7 @@ _SETTINGS = {
     "INFERENCE_NUM_THREADS": 1,
     "INFERENCE_PRECISION_HINT": "f32",
     "ENABLE_CPU_PINNING": False,
+    "CPU_RUNTIME_CACHE_CAPACITY": 0,  # or it keeps code for every size of search, without end
 }
 
 
@@ -21,8 +22,7 @@ _SETTINGS = {
 def openvino() -> Any:
     # Importing the model converter, which the package does by itself, sends a usage report.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
-    for part in ("opset13", "passes"):
-        importlib.import_module(f"openvino.{part}")
+    importlib.import_module("openvino.opset13")
     return importlib.import_module("openvino")
 
 

@@ -90,12 +90,11 @@ class TemplateMaker:
     def svm(self, seen: Sequence[Observation], model: RayModel) -> Svm:
         """One against all, where all are synthetic: nobody's data is in anyone else's SVM."""
         own = ray_training.variants(frontal_pictures(seen))
-        return fit_svm(
-            *(
-                self.embedding(ray_training.error_vectors(faces, model))
-                for faces in (own, self.strangers)
-            )
+        positives, negatives = (
+            self.embedding(ray_training.error_vectors(faces, model))
+            for faces in (own, self.strangers)
         )
+        return fit_svm(positives, negatives)
 
     @cached_property
     def embedding(self) -> Embedding:

@@ -65,7 +65,7 @@ class VideoFrame:
         quarters = round(self._source.rotation / 90) % 4
         planes = []
         for plane in self._frame.planes:
-            rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+            rows = np.asarray(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
             turn = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
             planes.append(cv2.rotate(rows, turn[quarters - 1]) if quarters else rows)
         return planes

@@ -27,6 +27,8 @@ Source = Path | Upload | Iterable[Frame]
 
 VIEW_SIDE, VIEW_PUPILS_PX = 256, 64.0
 SMALLEST_PUPILS_PX, LEAST_DETAIL_PX, MOST_TURN_DEG = 18.0, 15.0, 55.0
+LEAST_DETAIL_SHARE = 0.3
+"""Of a view's own size. The measure of detail never falls far below 15 px, whatever the blur."""
 BYSTANDER_SIZE = 0.55
 """Another face up to this share of the main one's size is in the background, and is ignored."""
 VIDEO_FRAMES, VIDEO_SECONDS, VIDEO_VIEWS = 30, 60.0, 6
@@ -97,7 +99,7 @@ def _checked(name: str, seen: Observation) -> Observation:
             "use a picture that shows both eyes",
             Reason.TURNED_AWAY,
         )
-    if seen.detail_px < LEAST_DETAIL_PX:
+    if seen.detail_px < max(LEAST_DETAIL_PX, LEAST_DETAIL_SHARE * seen.face.pupils_px):
         raise InputError(name, "the face is blurred", "use a sharper picture", Reason.BLURRED)
     return seen
 

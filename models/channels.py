@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from canthus.models.arrays import Floats, Image
+from canthus.models.arrays import Floats, Image, Ints
 from canthus.models.gradients import DIRECTIONS, direction_planes
 
 WIDTH, HEIGHT = 88, 104
@@ -31,7 +31,7 @@ def _pooling(size: int, step: int, offset: int, length: int) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-def _gabor_bank() -> tuple[Floats, Floats, Floats]:
+def _gabor_bank() -> tuple[Floats, Ints, Ints]:
     """The filters' frequency responses, each cut to the quarter of the spectrum around its peak.
 
     The magnitude of a response is smooth, so half the resolution loses nothing, and the inverse
@@ -67,7 +67,8 @@ APPEARANCE_SIZE = GABOR_SIZE + DIRECTIONS * _CELLS
 def _levelled(energy: Floats, axis: int) -> Floats:
     """Each cell's energies as shares of their total, except where there is hardly any."""
     total = np.sqrt((energy**2).sum(axis=axis, keepdims=True))
-    return np.sqrt(energy / (total + 0.3 * total.mean(axis=(-2, -1), keepdims=True) + 1e-6))
+    usual = total.mean(axis=(-2, -1), keepdims=True)
+    return np.asarray(np.sqrt(energy / (total + 0.3 * usual + 1e-6)))
 
 
 def gabor_magnitudes(grey: Image) -> Floats:
@@ -97,7 +98,7 @@ def appearance(frontal: Image, yaw_deg: float) -> Floats:
         for share, half in ((left, grey), (1 - left, grey[:, ::-1]))
         if share
     ]
-    return np.sum(halves, axis=0, dtype=np.float32)
+    return np.asarray(np.sum(halves, axis=0), np.float32)
 
 
 def sharpness(frontal: Image) -> float:

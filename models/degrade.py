@@ -5,6 +5,7 @@ import cmath
 import cv2
 import numpy as np
 
+from canthus.models.arrays import Image
 from canthus.models.frames import Still, warp
 from canthus.models.pose import Face, similarity
 
@@ -20,7 +21,7 @@ def degrade(
     turn = cmath.rect(pupils_px / face.pupils_px, rng.normal(0, 0.08))
     middle = complex(*(side / 2 + rng.uniform(-1, 1, 2)))
     matrix = similarity(turn, middle - turn * complex(*face.centre_px))
-    image = warp(photo, matrix, side, side, colour=True).astype(np.float32) / 255
+    image: Image = warp(photo, matrix, side, side, colour=True).astype(np.float32) / 255
 
     night = rng.random() < NIGHT_SHARE
     if night:  # infrared is nearest the red channel

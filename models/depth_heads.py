@@ -30,7 +30,7 @@ def head_cutouts(frame: DepthFrame) -> Iterator[tuple[Floats, DepthFrame]]:
         yield np.zeros(3), frame
         return
     step = max(1, depth.shape[1] // _COARSE_PX)
-    coarse = cv2.medianBlur(np.ascontiguousarray(depth[::step, ::step]), 3)
+    coarse = np.asarray(cv2.medianBlur(np.ascontiguousarray(depth[::step, ::step]), 3), "f4")
     rows, columns = np.nonzero(_bulges(coarse, lens.fx / step, lens.fy / step))
     rows, columns, distances = rows * step, columns * step, coarse[rows, columns]
     for _ in range(MOST_HEADS):

@@ -45,7 +45,7 @@ def fit_embedding(name: EmbeddingName, vectors: Floats, dimensions: int = DIMENS
 
 def distances(a: Floats, b: Floats) -> Floats:
     squares = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T
-    return np.sqrt(np.maximum(squares, 0))
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
 
 def _nearest(anchors: Floats, points: Floats) -> tuple[Ints, Floats]:

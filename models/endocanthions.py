@@ -58,7 +58,7 @@ def harris_corner(eye: Image, near: Floats) -> Floats:
     window = cv2.cornerHarris(eye, 3, 3, 0.04)[top:, left:][
         : 2 * SEARCH_MM + 1, : 2 * SEARCH_MM + 1
     ]
-    return np.array(cv2.minMaxLoc(window)[3], np.float64) + (left, top)
+    return np.asarray(np.add(cv2.minMaxLoc(window)[3], (left, top)), np.float64)
 
 
 def checked_corner(eye: Image, detect_eye: EyeDetector) -> Floats:

@@ -112,7 +112,8 @@ class Evidence:
         worth = [part.best * (part.weight / part.best) ** REPEAT_WORTH for part in parts]
         shares = [w / sum(worth) / part.weight for w, part in zip(worth, parts, strict=True)]
         smallness, turn, strength = np.dot(shares, [part.traits for part in parts]).tolist()
-        channels, lengths = {}, []
+        channels: dict[str, Floats] = {}
+        lengths = []
         for name in parts[0].channels:
             mean = np.array(shares, np.float32) @ [part.channels[name] for part in parts]
             lengths.append(float(np.sqrt(mean @ mean)) + 1e-9)

@@ -35,7 +35,7 @@ def variant(frontal: Image, endocanthions_px: Floats, rng: np.random.Generator) 
     """The face a little turned, under other light and blur, and with its corners less exact."""
     turn = cmath.rect(np.exp(rng.normal(0, 0.015)), rng.normal(0, 0.015))
     matrix = similarity(turn, complex(*NOSE_PX) * (1 - turn) + complex(*rng.normal(0, 0.7, 2)))
-    image = cv2.warpAffine(
+    image: Image = cv2.warpAffine(
         frontal.astype(np.float32), matrix, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE
     )
     image *= np.exp(rng.normal(0, 0.25) * np.linspace(-1, 1, WIDTH, dtype=np.float32))

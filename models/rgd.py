@@ -19,7 +19,8 @@ KNOTS = np.array([2.0, 4.0, 10.0, 32.0])
 """Grey-level differences at which the exponent w is fitted; it is linear in their logarithm."""
 LEVELS = 64
 """Larger differences between neighbouring points count as LEVELS - 1."""
-EXPONENT_RANGE = (-2.0, 3.0)
+EXPONENT_RANGE = (0.4, 0.7)
+"""A freer w fits the reference picture better, and runs wild on every other picture."""
 KNOT_STIFFNESS = 4.0
 """Square millimetres of misfit that a unit step in w between neighbouring knots has to save."""
 
@@ -177,7 +178,7 @@ def _read_rays(grey: Image, where: Floats, xs: Floats, ys: Floats, relief: Float
         before = np.int32(tip)
         for j in range(xs.shape[1]):
             level = np.int32(pixels[rays[k, j]])
-            differences[k, j] = min(abs(level - before), LEVELS - 1)
+            differences[k, j] = np.minimum(abs(level - before), LEVELS - 1)
             before = level
     return differences
 
@@ -187,7 +188,7 @@ def _sum_steps(differences: Image, step_lengths: Floats, geodesics: Floats) -> F
     errors = np.empty(geodesics.shape, np.float32)
     for k in range(len(errors)):
         length = np.float32(0)
-        for j in range(errors.shape[1]):
+        for j in range(geodesics.shape[1]):
             length += step_lengths[k, differences[k, j]]
             errors[k, j] = length - geodesics[k, j]
     return errors

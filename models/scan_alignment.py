@@ -191,7 +191,7 @@ def _relief_agreement(depth_mm: Floats, expected_mm: Floats) -> float:
         return 0.0
     maps = [np.where(seen, depth, np.nan) for depth in (depth_mm, expected_mm)]
     reliefs = [(smoothed(depth, 1.5) - smoothed(depth, 3.5))[inside] for depth in maps]
-    return float(np.corrcoef(np.array(reliefs, np.float64))[0, 1])
+    return float(np.asarray(np.corrcoef(np.array(reliefs, np.float64)))[0, 1])
 
 
 def _within(mesh: Mesh, box: Floats) -> Mesh:

@@ -106,7 +106,7 @@ class ShapeModel:
             likely = np.linalg.solve(system, modes @ offsets[seen]) @ self._modes
             left_mm = np.abs(offsets - likely) * self.noise_mm
             spread_mm = np.median(left_mm[measured]) / _MEDIAN_DEVIATION
-            grain_mm = _GRAIN_GAIN * np.sqrt(max(spread_mm**2 - _USUAL_SPREAD_MM**2, 0))
+            grain_mm = _GRAIN_GAIN * np.sqrt(max(float(spread_mm) ** 2 - _USUAL_SPREAD_MM**2, 0))
             seen = left_mm < _OUTLIER_DEVIATIONS * np.hypot(self.noise_mm, grain_mm)
         cells_mm = np.where(seen, depths_mm, self.mean_mm + likely * self.noise_mm)
         return cells_mm.astype("f4"), seen, np.array(grain_mm, "f4")

@@ -22,7 +22,7 @@ def turned_view(surface: Surface, yaw_deg: float) -> tuple[Still, Face]:
     vertices = np.dstack([columns - GRID // 2, GRID // 2 - rows, surface.depth_mm[rows, columns]])
     side = len(rows)
     corners = np.arange(side * side).reshape(side, side)[:-1, :-1].reshape(-1, 1, 1)
-    triangles = (corners + [[0, 1, side], [1, side + 1, side]]).reshape(-1, 3)
+    triangles = (corners + np.array([[0, 1, side], [1, side + 1, side]])).reshape(-1, 3)
     cos, sin = math.cos(math.radians(yaw_deg)), math.sin(math.radians(yaw_deg))
     rotation = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
     turned = (vertices.reshape(-1, 3) - _AXIS_MM) @ rotation

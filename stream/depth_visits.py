@@ -42,8 +42,8 @@ class _Visit:
     def add(self, probe: Probe) -> None:
         before, new = self.probe.template.cells_mm, probe.template
         self.counts, self.looks = self.counts + new.seen, self.looks + 1
-        cells = before + new.seen * (new.cells_mm - before) / np.maximum(self.counts, 1)
-        cells, seen, grain_mm = shape_model().complete(np.where(self.counts > 0, cells, np.nan))
+        known = before + new.seen * (new.cells_mm - before) / np.maximum(self.counts, 1)
+        cells, seen, grain_mm = shape_model().complete(np.where(self.counts > 0, known, np.nan))
         mean = replace(new, cells_mm=cells, seen=seen, grain_mm=grain_mm)
         self.probe = replace(probe, template=mean)
 

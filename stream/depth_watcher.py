@@ -11,6 +11,7 @@ from canthus.gallery.scan_probes import FoundSurface, surfaces_in
 from canthus.models.arrays import Floats
 from canthus.models.depth_camera import DepthFrame
 from canthus.models.errors import CanthusError
+from canthus.models.evidence import Doubt
 from canthus.models.rgd import ray_points_mm
 from canthus.stream.attention import STEADY_S
 from canthus.stream.messages import (
@@ -89,7 +90,7 @@ class DepthWatcher:
 
     def _attend(self, track: Track, found: FoundSurface, moment: Moment) -> None:
         visit = self._visits.setdefault(track, _Visit(moment, Advice()))
-        settled = visit.advice.standing in ("named", "unknown") and not track.in_doubt
+        settled = visit.advice.standing in ("named", "unknown") and not track.doubt
         if settled and moment.media_time - visit.looked_s < RECHECK_S:
             visit.moment = moment
             return
@@ -108,7 +109,7 @@ class DepthWatcher:
             track = self._tracker.start(track.face, track.seen_s)
             restarted = {"track": track.id, "started_s": track.started_s}
             advice = self._advice(request.model_copy(update=restarted))
-        track.in_doubt = False
+        track.doubt = Doubt.NONE
         self._visits[track] = _Visit(moment, advice, moment.media_time)
 
     def _end(self, track: Track) -> None:

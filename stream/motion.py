@@ -78,7 +78,10 @@ class MotionGate:
         self._saved = min(self._saved + earned, SAVED_SECONDS * self._pixels_per_s)
         self._time_s = time_s
         changed = self.changes(grey)
-        before, self._change_share = self._change_share, np.count_nonzero(changed) / changed.size
+        before, self._change_share = (
+            self._change_share,
+            int(np.count_nonzero(changed)) / changed.size,
+        )
         self.upheaval = self._change_share > UPHEAVAL_SHARE + 3 * before
         for region in lost:
             changed[self._cells(region)] = True

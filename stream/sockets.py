@@ -216,7 +216,8 @@ class Line:
     def call(self, parts: Sequence[bytes], timeout_s: float | None) -> list[bytes]:
         dealer = self._socket or self._connect()
         try:
-            dealer.send_multipart([b"", *parts])
+            with suppress(zmq.Again):  # it has been turned away already, as the monitor will say
+                dealer.send_multipart([b"", *parts], zmq.NOBLOCK)
             ready = dict(self._poller.poll(None if timeout_s is None else int(timeout_s * 1000)))
             if dealer in ready or dealer.poll(0):
                 return dealer.recv_multipart()[1:]

@@ -73,7 +73,8 @@ class Stitcher:
         for old, (*_, ending) in earlier.items():
             for new in dict.fromkeys([*boxes, *lead_in]):
                 verdict = lead_in[new][-1] if new in lead_in else None
-                overlap = _overlap(ending.box, boxes.get(str(new), verdict and verdict.box))
+                box = boxes.get(str(new)) or (verdict.box if verdict else None)
+                overlap = _overlap(ending.box, box)
                 if verdict and verdict.person and ending.person:  # faces may be crossing
                     pairs += [(1 + overlap, old, new)] * (verdict.person == ending.person)
                 elif overlap >= SAME_FACE_OVERLAP:

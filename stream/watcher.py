@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from canthus.gallery.matcher import SMALLEST_PUPILS_PX, Matcher, Observation
-from canthus.models.arrays import Floats
+from canthus.models.arrays import Floats, Mask
 from canthus.models.errors import CanthusError, Reason
 from canthus.models.evidence import Doubt
 from canthus.models.frames import Frame
@@ -61,7 +61,7 @@ class Scope:
     """Corners as shares of the width and height. With none, the whole picture is watched."""
     ignore_zones: Sequence[Polygon] = ()
 
-    def mask(self, shape: tuple[int, ...]) -> Floats:
+    def mask(self, shape: tuple[int, ...]) -> Mask:
         mask = np.full(shape, not self.watch_zones, np.uint8)
         for zones, value in ((self.watch_zones, 1), (self.ignore_zones, 0)):
             for zone in zones:

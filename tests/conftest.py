@@ -5,6 +5,7 @@ Fixtures in tests/*_fixtures.py are loaded for all tests. Other modules here are
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -28,6 +29,8 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     """Keep every test away from the user's gallery, settings and caches, and from the model hub."""
+    # A shell's background jobs ignore Ctrl-C, and so would every process that a test starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     home = tempfile.TemporaryDirectory(prefix="canthus-tests-")
     config.add_cleanup(home.cleanup)
     for name in [name for name in os.environ if name.startswith(("CANTHUS_", "HF_"))]:

@@ -1,6 +1,8 @@
 """Real faces moved through an empty room, and the watcher and classifier wired in one process."""
 
 import json
+import subprocess
+import sys
 from functools import cache
 
 import cv2
@@ -80,3 +82,9 @@ def verdicts(events):
     """A name for each `identified`, and None for each `unknown`."""
     said = [event for event in events if event.type in ("identified", "unknown")]
     return [event.person and event.person.name for event in said]
+
+
+def score(shared, lines, scene, *fold):
+    """What the scorer makes of events in JSON Lines, against a scene's truth."""
+    program = [sys.executable, shared / "bench/score.py", scene / "truth.json", *fold]
+    return json.loads(subprocess.check_output(program, input="\n".join(lines), text=True))

@@ -66,7 +66,7 @@ def test_a_hole_in_the_surface_leaves_every_length_finite():
 def test_equation_2_recovers_distances_that_some_exponents_gave(seed):
     rng = np.random.default_rng(seed)
     differences = rng.integers(0, 30, (rgd.RAYS, rgd.POINTS)).astype(np.uint8)
-    w = rng.uniform(0.1, 1.2, (rgd.RAYS, 1))
+    w = rng.uniform(*rgd.EXPONENT_RANGE, (rgd.RAYS, 1))
     lengths = np.cumsum(np.sqrt(1 + differences.astype(float) ** w), axis=1)
     assert np.abs(rgd.fit_exponents(differences, lengths) - w).mean() < 0.02
 

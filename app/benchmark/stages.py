@@ -66,12 +66,13 @@ def time_stages(video: Path, gallery: Path, options: Options) -> list[Stage]:
         watch.attach("motion gate and tracking", watcher, "see")
         watch.attach("error vectors", watcher, "_tell")
         watch.attach("searching for faces", matcher.finder, "search")
-        watch.attach("following faces", matcher.finder, "follow")
+        watch.attach("confirming new faces", matcher.finder, "confirm")
+        watch.attach("following faces", matcher.finder, "glance")
         watch.attach("landmarks, endocanthions, channels", matcher, "observe")
         watch.attach("whitening", matcher, "look")
         watch.attach("shortlist, SVMs, decision", classifier, "handle")
         if matcher.embedder:
-            watch.attach("network embedding", matcher.embedder, "embed")
+            watch.attach("network embedding", matcher, "embedder")
         frames, decode = recording.frames(), watch.timed("decoding", next)
         while frame := decode(frames, None):
             watcher.see(frame)

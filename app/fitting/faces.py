@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from canthus.app.fitting.eyes import fit_eyes
@@ -18,7 +17,7 @@ from canthus.gallery.matcher import BOTH_SIDES, Matcher, Observation
 from canthus.gallery.templates import FRONTAL_DEG, TemplateMaker, ray_model
 from canthus.gallery.weights import Weights
 from canthus.models import ray_training
-from canthus.models.arrays import Arrays, Floats
+from canthus.models.arrays import Arrays, Floats, Ints
 from canthus.models.calibration import Trials, fit_calibration
 from canthus.models.embedding import fit_embedding
 from canthus.models.evidence import APPEARANCE, NETWORK, RAYS
@@ -30,7 +29,7 @@ from canthus.models.whitening import fit_whitening, view_terms
 WHITENINGS = {APPEARANCE: (400, 1.0), NETWORK: (128, 1.5)}
 """For each channel: how many directions are shrunk, and the floor of variation."""
 EIGENFACES = 20
-INNER_FOLDS, INNER_ROUNDS, VISITS = 3, 2, 12
+INNER_FOLDS, INNER_ROUNDS, VISITS = 3, 8, 6
 
 _log = logging.getLogger(__name__)
 
@@ -83,9 +82,8 @@ def fit_rays(seen: Seen) -> Arrays:
     """The eigenfaces that synthetic strangers are drawn from, and the error vectors' PCA."""
     frontal = [one for _, one in seen if one.face.turn_deg < FRONTAL_DEG]
     sharp = [one for one in frontal if one.detail_px > 30]
-    pictures = np.array(
-        [cv2.normalize(shrunk(one.frontal.grey, 2).astype("f4"), None) for one in sharp]
-    )  # type: ignore[call-overload]
+    pictures = np.array([shrunk(one.frontal.grey, 2) for one in sharp], np.float32)
+    pictures /= np.linalg.norm(pictures, axis=(1, 2), keepdims=True)
     pictures *= 128 / pictures.mean()
     mean = pictures.mean(axis=0)
     _, sizes, modes = np.linalg.svd(
@@ -149,7 +147,7 @@ def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Tria
     collections: dict[str, list[str]] = defaultdict(list)
     for person in subjects:
         collections[person.split("/")[0]].append(person)
-    scores = {}
+    scores: dict[int, Floats] = {}
     for people in collections.values():
         scores |= ray_scores(maker, [subjects[person] for person in people])
     fused, rgd = [], []
@@ -166,7 +164,7 @@ def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Tria
                 group = [subjects[collections[name][index]] for index in columns]
                 visits = VISITS * max(1, round(len(out) / len(held) / len(group)))
 
-                def rays(one: Observation, columns: Floats = columns) -> Floats:
+                def rays(one: Observation, columns: Ints = columns) -> Floats:
                     return scores[id(one.frontal)][columns]
 
                 fused.append(run_trials(group, look, rays, visits, rng)[0])

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from canthus.app.fitting.samples import Sample
-from canthus.models.arrays import Arrays, Floats
+from canthus.models.arrays import Arrays, Floats, Mask
 from canthus.models.frames import Frame, Still
 from canthus.models.landmarks import (
     JUDGING_PUPILS_PX,
@@ -49,7 +49,7 @@ def error(found: Face, truth: Face) -> float:
     return float(np.hypot(*(found.points_px - truth.points_px).T).mean() / truth.pupils_px)
 
 
-def _by_yaw(readings: list[Reading]) -> list[tuple[Floats, Floats]]:
+def _by_yaw(readings: list[Reading]) -> list[tuple[Mask, Floats]]:
     """For each range of yaw: which readings train it, and their features."""
     yaws = np.array([reading.yaw_deg for reading in readings])
     features = np.array([reading.features for reading in readings])

@@ -54,7 +54,7 @@ def read_photos(data: Path, detector: YuNet) -> Iterator[Photo]:
     published = json.loads((data / "london/landmarks.json").read_text())
     rng = np.random.default_rng(0)
     for collection, path, enrols in _files(data):
-        frame = Still.from_rgb(cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB))
+        frame = Still.from_rgb(np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)))
         height, width = frame.grey.shape
         faces = detector.search(frame, Region(0, 0, width, height), min(0.6, 160 / height))
         face = _steady(frame, faces[0], detector, rng) if faces else None

@@ -9,13 +9,14 @@ import numpy as np
 
 from canthus.app.fitting.photos import Photo
 from canthus.gallery.video import Recording
+from canthus.models.arrays import Image
 from canthus.models.degrade import degrade
 from canthus.models.frames import Still
 from canthus.models.pose import Face
 
 COPIES = {"london": 6, "pointing04": 1, "orl": 3}
 PUPILS_RANGE_PX = (12, 64)
-CLUTTER_SHARE = 0.5
+CLUTTER_SHARE, HOOD_SHARE = 0.5, 0.4
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,14 @@ def make_samples(photos: list[Photo], scenery: list[Still]) -> Iterator[Sample]:
     for photo in photos:
         if photo.enrols:
             yield Sample(photo, photo.frame, photo.face, clean=True)
+        elif COPIES[photo.collection] > 1:  # `identify` is given sharp pictures too
+            yield Sample(photo, photo.frame, photo.face, clean=False)
         for _ in range(COPIES[photo.collection]):
             frame = photo.frame
             if photo.collection == "london" and rng.random() < CLUTTER_SHARE:
                 frame = _with_backdrop(frame, scenery[rng.integers(len(scenery))])
+            if photo.collection != "orl" and rng.random() < HOOD_SHARE:
+                frame = _hooded(frame, photo.face, scenery[rng.integers(len(scenery))], rng)
             pupils_px = min(photo.face.pupils_px, np.exp(rng.uniform(*np.log(PUPILS_RANGE_PX))))
             yield Sample(photo, *degrade(frame, photo.face, pupils_px, rng), clean=False)
 
@@ -60,5 +65,18 @@ def _with_backdrop(frame: Still, scenery: Still) -> Still:
         if frame.grey[corner[::-1]] > 170:
             cv2.floodFill(frame.image, wall, corner, (0,), (14,) * 3, (14,) * 3, flags)
     share = cv2.blur(cv2.dilate(wall[1:-1, 1:-1], np.ones((3, 3))), (3, 3)).astype("f4") / 255
-    backdrop = cv2.resize(scenery.image, (width, height))
+    return _covered(frame, scenery, share)
+
+
+def _hooded(frame: Still, face: Face, scenery: Still, rng: np.random.Generator) -> Still:
+    """Hide the ears and hair, as a hood or scarf does. A profile then seems less turned."""
+    centre = face.centre_px + face.pupils_px * rng.normal(0, 0.15, 2)
+    size = face.pupils_px * rng.uniform((2.6, 3.6), (3.8, 4.8))
+    share = np.ones(frame.grey.shape, np.float32)
+    cv2.ellipse(share, (centre.tolist(), size.tolist(), 0), (0,), -1)
+    return _covered(frame, scenery, cv2.blur(share, (int(rng.integers(3, 20)),) * 2))
+
+
+def _covered(frame: Still, scenery: Still, share: Image) -> Still:
+    backdrop = cv2.resize(scenery.image, frame.grey.shape[::-1])
     return Still.from_rgb(cv2.blendLinear(backdrop, frame.image, share, 1 - share))

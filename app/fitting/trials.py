@@ -37,7 +37,9 @@ def ray_scores(maker: TemplateMaker, subjects: Sequence[Subject]) -> dict[int, F
     return dict(zip((id(seen.frontal) for seen in probes), np.clip(columns, -1, 1).T, strict=True))
 
 
-def _visits(subject: Subject, count: int, rng: np.random.Generator) -> Iterator[list[Observation]]:
+def simulated_visits(
+    subject: Subject, count: int, rng: np.random.Generator
+) -> Iterator[list[Observation]]:
     """Glances, stares from one angle, and walks toward the camera with the head turning."""
     for _ in range(count if subject.probes else 0):
         photos = rng.permutation(len(subject.probes))[: rng.integers(1, MOST_PHOTOS + 1)]
@@ -60,10 +62,11 @@ def run_trials(
     tables = {
         name: np.array([t.channels[name] for t in templates]) for name in templates[0].channels
     }
-    similarities, steps = defaultdict(list), []
+    similarities = defaultdict(list)
+    steps: list[list[float]] = []
     for visitor, subject in enumerate(subjects):
         looks = {id(seen): look(seen) for photo in subject.probes for seen in photo}
-        for visit in _visits(subject, visits, rng):
+        for visit in simulated_visits(subject, visits, rng):
             evidence, weights = Evidence(), []
             number = len(steps)
             for seen in visit:
@@ -95,10 +98,10 @@ def joined(parts: Sequence[Trials]) -> Trials:
             name: np.concatenate([p.similarities[name] for p in parts])
             for name in parts[0].similarities
         },
-        *(
-            np.concatenate([getattr(p, name) for p in parts])
+        **{
+            name: np.concatenate([getattr(p, name) for p in parts])
             for name in ("view_traits", "template_traits", "own", "looks")
-        ),
+        },
         pair=np.concatenate(
             [part.pair + offset for part, offset in zip(parts, offsets, strict=False)]
         ),
