@@ -15,7 +15,7 @@ import numpy as np
 from canthus.gallery import parameters, weights
 from canthus.gallery.embedder import SFACE_ACTIVATIONS, SFACE_SIZE, Embedder
 from canthus.gallery.haar import HaarEyes, HaarFinder
-from canthus.gallery.yunet import YuNet
+from canthus.gallery.yunet import SEARCH_SIDES, YuNet
 from canthus.models import framing
 from canthus.models.arrays import Arrays, Floats
 from canthus.models.channels import APPEARANCE_SIZE, appearance, sharpness
@@ -178,7 +178,8 @@ class Matcher:
         """Load and compile everything now, so that the first face does not wait for it."""
         frame = Still.from_rgb(np.full((128, 128, 3), 128, np.uint8))
         face = average_face(np.array([64.0, 64.0]), 24)
-        self.finder.search(frame, Region(0, 0, 128, 128), 0.5)
+        for side in (*SEARCH_SIDES, 2 * SEARCH_SIDES[-1]) if self._networks else (64,):
+            self.finder.search(frame, Region(0, 0, side, side), 1.0)
         self.finder.follow(frame, face)
         self.finder.glance(frame, face)
         seen = self.observe(frame, face)

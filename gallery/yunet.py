@@ -15,6 +15,9 @@ from canthus.models.regions import Region, merge_faces
 
 STRIDES = (8, 16, 32)
 ANY_SIDE = -1
+SEARCH_SIDES = (64, 96, 128, 160, 224)
+"""A change of size costs more than a small search, so each of these has its own copy of the
+network, and a search is padded to the next."""
 FOLLOW_SIDE, GLANCE_SIDE, WINDOW_PUPILS = 96, 64, 4.8
 
 
@@ -31,7 +34,6 @@ class YuNet:
 
     def __init__(self, weights: Path) -> None:
         self._weights = weights
-        # A change of size costs as much as a small search, so each window has its own copy.
         self._network = cache(self._load)
 
     def _load(self, side: int) -> Any:
@@ -57,12 +59,15 @@ class YuNet:
         width, height = (
             32 * math.ceil(side * scale / 32) for side in (region.width, region.height)
         )
+        side = next((side for side in SEARCH_SIDES if side >= max(width, height)), ANY_SIDE)
+        if side != ANY_SIDE:
+            width = height = side
         centre = complex(region.left + region.right, region.top + region.bottom) / 2
         matrix = similarity(scale, complex(width, height) / 2 - scale * centre)
         image = warp(frame, matrix, width, height, colour=True)
         return [
             face.moved(invert(matrix))
-            for face in _detect(self._network(ANY_SIDE), image, self.SEARCH_SCORE)
+            for face in _detect(self._network(side), image, self.SEARCH_SCORE)
         ]
 
     def confirm(self, frame: Frame, found: Face) -> Face | None:

@@ -42,6 +42,7 @@ EARLY_DEVIATIONS, EARLY_RESERVE, EARLY_LOOKS, EARLY_S = 3.0, 0.5, 2, 0.8
 class Visit:
     camera: str
     track: str
+    """Its id in events, which it keeps when another of the worker's tracks carries it on."""
     started_s: float
     moment: Moment
     """Of the newest look."""
@@ -53,6 +54,8 @@ class Visit:
     person_id: str | None = None
     confidence: float | None = None
     said_unknown: bool = False
+    vacated: bool = False
+    """Its face is on another track now, so it ends in silence unless it shows a new one."""
 
     def add(self, look: Look, ray_scores: dict[str, float]) -> None:
         self.evidence.add(look)
@@ -128,7 +131,7 @@ class Classifier:
                 visit.comparison = None
                 if visit.person_id and visit.person_id not in roster.rows:
                     visits[track] = Visit(
-                        visit.camera, track, visit.started_s, visit.moment, said_unknown=True
+                        visit.camera, visit.track, visit.started_s, visit.moment, said_unknown=True
                     )
 
     def _shortlist(self, camera: str, request: AskShortlist) -> Reply:
@@ -193,6 +196,8 @@ class Classifier:
             summary.looks > 1 or standing.best >= standing.threshold + FIRST_LOOK_MARGIN
         ):
             best = visit.comparison.candidates[0]
+            if self._carries_on(visit, best.person.id):
+                return []
             visit.person_id, visit.confidence = best.person.id, best.score
             self._named[visit.track] = (best.person.id, summary)
             if len(self._named) > CORRECTABLE_VISITS:
@@ -206,6 +211,20 @@ class Classifier:
         return (
             self._unknown(visit) if outcome == Outcome.STRANGER and long_enough and is_real else []
         )
+
+    def _carries_on(self, visit: Visit, person_id: str) -> bool:
+        """Nobody is in two places, so a person who is here already has only changed tracks."""
+        visits = self._visits[visit.camera]
+        held = next((key for key, other in visits.items() if other.person_id == person_id), None)
+        if held is None or visit.said_unknown:
+            return False
+        earlier = visits[held]
+        visits[held] = Visit(
+            visit.camera, visit.track, visit.moment.media_time, visit.moment, vacated=True
+        )
+        visit.track, visit.started_s = earlier.track, earlier.started_s
+        visit.person_id, visit.confidence = person_id, earlier.confidence
+        return True
 
     def _unknown(self, visit: Visit) -> list[Event]:
         if visit.said_unknown:
@@ -221,6 +240,8 @@ class Classifier:
         return self._close(visit, request.moment, request.reason)
 
     def _close(self, visit: Visit, moment: Moment, passed_over: Reason | None) -> list[Event]:
+        if visit.vacated and not visit.best_look:
+            return []
         events, reason = [], passed_over or Reason.WEAK_EVIDENCE
         if visit.best_look and not (visit.person_id or visit.said_unknown):
             visit.comparison = self._recognizer.compare(visit.evidence.summary(), visit.ray_scores)

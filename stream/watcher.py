@@ -37,7 +37,7 @@ from canthus.stream.messages import (
     TellLook,
 )
 from canthus.stream.motion import MotionGate
-from canthus.stream.tracks import Track, Tracker
+from canthus.stream.tracks import WALKING_S, Track, Tracker
 
 Polygon = Sequence[Sequence[float]]
 Expected = TypeVar("Expected", Shortlist, Models, Advice)
@@ -47,6 +47,7 @@ BODY_SEARCH_S = 1.0
 """How often the moving body under a tracked face is searched, for someone in front of it."""
 SMALL_FRAME_PX = 640
 """Frames up to this wide are searched whole-size, to tell users that their faces are too small."""
+SIDE_VIEW_DEG = 35.0
 _HEAD, _BODY = (2.1, 2.4), (3.6, 12.0)
 _DRAWN_RAYS_MM = ray_points_mm(24, 10, 5.0)
 
@@ -105,6 +106,8 @@ class Watcher:
         self._thrift = 1.0 if matcher.embedder else 0.5
         self._tracker = Tracker()
         self._visits: dict[Track, _Visit] = {}
+        self._displaced: dict[Track, _Visit] = {}
+        """Visits whose track passed to someone else. Their own face may yet be found again."""
         self._gate: MotionGate | None = None
         self._shape: tuple[int, ...] = ()
         self._now_s = self._searched_s = self._bodies_searched_s = -math.inf
@@ -136,9 +139,13 @@ class Watcher:
             )
         for track in [track for track in self._tracker.tracks if track.is_over(now_s)]:
             self._end(track)
+        for track in [track for track in self._displaced if now_s - track.seen_s > WALKING_S]:
+            self._depart(track, self._displaced.pop(track))
 
     def close(self) -> None:
         """The source has ended, and with it every visit."""
+        while self._displaced:
+            self._depart(*self._displaced.popitem())
         for track in list(self._tracker.tracks):
             self._end(track)
 
@@ -243,18 +250,21 @@ class Watcher:
             face, self._now_s, track.doubt, self._thrift
         ):
             return
+        if face.turn_deg > SIDE_VIEW_DEG:  # a glance places its points poorly
+            face = self._matcher.finder.confirm(frame, face) or face
         # The mirror image errs a little differently, so every other look takes it.
         seen = self._matcher.observe(frame, face, [(-1) ** visit.attention.looks])
         advice = self._tell(track, seen, moment)
         if advice.standing == "someone_else":
             visit.moment, velocity_px = before, track.velocity_px
-            self._end(track)
+            self._tracker.tracks.remove(track)
+            self._displaced[track] = self._visits.pop(track)
             track = self._tracker.start(face, self._now_s)
             track.velocity_px = velocity_px
             visit = self._visits[track] = _Visit(moment, tried_s=self._now_s)
             advice = self._tell(track, seen, moment)
         track.doubt, visit.last_look = Doubt.NONE, seen
-        visit.attention.looked(face, self._now_s, advice)
+        visit.attention.looked(track.face, self._now_s, advice)
 
     def _tell(self, track: Track, seen: Observation, moment: Moment) -> Advice:
         look = self._matcher.look(seen)
@@ -290,7 +300,10 @@ class Watcher:
 
     def _end(self, track: Track) -> None:
         self._tracker.tracks.remove(track)
-        visit, real = self._visits.pop(track), self._is_real(track)
+        self._depart(track, self._visits.pop(track))
+
+    def _depart(self, track: Track, visit: _Visit) -> None:
+        real = self._is_real(track)
         if real and not visit.attention.looks:
             self.skipped[visit.passed_over or Reason.TOO_SMALL] += 1
         if real or visit.attention.looks:

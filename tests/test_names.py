@@ -207,6 +207,19 @@ def test_two_people_who_cross_keep_their_names(recognizer, london):
     assert left_at["004"] < 150 and left_at["001"] > 400
 
 
+def test_two_people_whose_tracks_swap_arrive_and_leave_once(recognizer, london):
+    def picture_at(t):
+        left, right = ("001", "004") if t < 2 else ("004", "001")
+        return london.picture((left, SMILING, 180, 200, 40), (right, SMILING, 460, 200, 40))
+
+    events = watch(recognizer, filmed(picture_at, 9))
+    for person, last_side in (("001", 1), ("004", -1)):
+        arrival, departure = (event for event in events if event.person.name == person)
+        assert (arrival.type, departure.type) == ("identified", "departed")
+        assert arrival.track == departure.track and departure.duration > 8
+        assert np.sign(departure.box[0] - 280) == last_side
+
+
 @pytest.mark.parametrize("gap_s", [0, 0.6, 3])
 def test_a_stranger_in_the_place_of_a_resident_does_not_inherit_the_name(recognizer, london, gap_s):
     def picture_at(t):
