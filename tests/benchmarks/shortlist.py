@@ -1,0 +1,64 @@
+"""How often the shortlist leaves out the right person, in a gallery of 10,000.
+
+The visitors are London's people, never fitted on. The rest of the gallery is synthetic: random
+vectors with the covariance of the other half's looks.
+"""
+
+import tempfile
+from collections import Counter
+
+import held_out
+import numpy as np
+from gallery_rig import report
+
+from canthus.app.fitting.trials import simulated_visits
+from canthus.gallery.recognizer import Recognizer
+from canthus.gallery.records import View, new_id
+from canthus.gallery.store import Store
+from canthus.gallery.templates import channels_key, pack_channels
+from canthus.models.evidence import Evidence, Look
+from canthus.models.options import Options
+from canthus.models.whitening import unit
+
+PEOPLE, VISITS = 10_000, 20
+
+
+def nobodies(looks, count, rng):
+    mixes = rng.standard_normal((count, len(looks)), np.float32)
+    tables = {
+        name: unit(mixes @ [look.channels[name] for look in looks]) for name in looks[0].channels
+    }
+    return ([Look({k: table[n] for k, table in tables.items()}, 64, 0, 0)] for n in range(count))
+
+
+def enrol(store, matcher, name, looks):
+    blank = View(new_id(), "", np.zeros((8, 8, 3), np.uint8), np.zeros((5, 2)))
+    template = {channels_key(matcher): pack_channels(Evidence(looks).summary())}
+    return store.add(name, [blank], [], template).id
+
+
+arguments = held_out.arguments(__doc__)
+counts, rng = Counter(), np.random.default_rng(0)
+for fold in held_out.FITTED_ON:
+    matcher = held_out.matcher_of(arguments.fits, fold, "fused")
+    others = held_out.observed(matcher, held_out.half(arguments.shared, fold, True)[::4])
+    seen = held_out.observed(matcher, held_out.half(arguments.shared, fold))
+    subjects = held_out.collection(seen, "london")
+    with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
+        store.database.rows("PRAGMA synchronous = OFF")  # only to fill it sooner
+        looks = [matcher.look(one) for _, one in others]
+        for number, made_up in enumerate(nobodies(looks, PEOPLE - len(subjects), rng)):
+            enrol(store, matcher, f"Nobody {number}", made_up)
+        ids = [enrol(store, matcher, n, map(matcher.look, s.enrolled)) for n, s in subjects.items()]
+        recognizer = Recognizer(store, matcher, Options())
+        for id, subject in zip(ids, subjects.values(), strict=True):
+            for visit in simulated_visits(subject, VISITS, rng):
+                summary = Evidence(map(matcher.look, visit)).summary()
+                found = recognizer.compare(summary, {})
+                high = found.standing.best >= found.standing.threshold
+                nameable = high and found.candidates[0].person.id == id
+                lost = id not in recognizer.shortlist(summary.channels)
+                counts.update(
+                    visits=1, lost=lost, nameable=nameable, nameable_and_lost=nameable and lost
+                )
+report(f"a gallery of {PEOPLE}", **{name: int(count) for name, count in counts.items()})
