@@ -18,6 +18,7 @@ from canthus.models.decision import (
     Outcome,
     Standing,
     against_cohort,
+    cautious_size,
     small_gallery_toll,
     template_traits,
     view_traits,
@@ -176,7 +177,9 @@ class Recognizer:
         order = np.argpartition(-scores[:people], min(CANDIDATES, people - 1))[:CANDIDATES]
         order = order[np.argsort(-scores[order], kind="stable")]
         own_mean = float(terms[order[0]] @ calibration.own_mean)
-        toll = small_gallery_toll(own_mean, threshold, people)
+        size = cautious_size(roster.traits[order[0], 0])
+        large = calibration.threshold(self.options.false_alarm, looks, size)
+        toll = small_gallery_toll(own_mean, threshold, large, people)
         scores, own_mean = scores - toll, own_mean - toll
         best = float(scores[order[0]])
         runner_up = float(np.delete(scores, order[0]).max(initial=-np.inf))

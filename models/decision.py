@@ -27,7 +27,10 @@ STRANGER_AT_MOST = 0.02
 TELLING_VIEW = 1.5
 """And only in a view where an enrolled person would score this much above those strangers."""
 CLOSE_SCORE = 1.0
-SMALL_COHORT, SPARE_SCORE, SPARE_SHARE = 8, 3.0, 0.3
+BLIND_COHORT, SMALL_COHORT = 3, 8
+CAUTIOUS_SIZES = (0.45, 0.7), (50, 1000)
+"""From a portrait's smallness to that of a face across a room, and the sizes for them."""
+SPARE_SCORE, SPARE_SHARE = 3.0, 0.3
 COHORT_DOUBT = 1.5
 """Standard errors by which the gallery must differ from the calibration before it is believed."""
 
@@ -107,13 +110,25 @@ def against_cohort(scores: Floats) -> Floats:
     return (scores - max(0.0, middle - doubt)) / max(1.0, spread * (1 - doubt))
 
 
-def small_gallery_toll(own_mean: float, threshold: float, people: int) -> float:
+def cautious_size(template_smallness: float) -> int:
+    """How large a gallery a few people are treated as.
+
+    Strangers score higher against someone who was enrolled from the camera that sees them, and
+    the smaller the enrolled face, the likelier that is.
+    """
+    return round(float(np.interp(template_smallness, *CAUTIOUS_SIZES)))
+
+
+def small_gallery_toll(own_mean: float, threshold: float, large: float, people: int) -> float:
     """Taken off a score where the gallery is too small for `against_cohort` to notice anything.
 
-    It is a share of what an enrolled person has to spare in this view, so poor views pay nothing.
+    A few people get the `large` threshold of `cautious_size`, and a view in which an enrolled
+    person has much to spare pays a share of that too.
     """
-    spare = max(0.0, own_mean - threshold - SPARE_SCORE)
-    return SPARE_SHARE * spare * min(1.0, SMALL_COHORT / people) ** 2
+    blindness = min(max((SMALL_COHORT - people) / (SMALL_COHORT - BLIND_COHORT), 0.0), 1.0)
+    raised = blindness * (large - threshold)
+    spare = max(0.0, own_mean - threshold - raised - SPARE_SCORE)
+    return raised + SPARE_SHARE * spare * min(1.0, SMALL_COHORT / people) ** 2
 
 
 class Outcome(Enum):

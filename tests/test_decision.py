@@ -67,10 +67,11 @@ def test_a_gallery_that_scores_high_all_round_lowers_the_best_and_never_raises_i
     assert against_cohort(2 * scores + 3).max() < 4
 
 
-def test_only_good_views_in_small_galleries_pay_the_toll():
-    assert small_gallery_toll(12, 3, 1) > 1.5
-    assert small_gallery_toll(5, 3, 1) == 0
-    assert small_gallery_toll(12, 4, 100) < 0.02
+def test_only_small_galleries_pay_the_toll_and_good_views_pay_more():
+    assert small_gallery_toll(5, 3, 4.5, 1) == 1.5
+    assert small_gallery_toll(12, 3, 4.5, 1) > 2.5
+    assert 0 < small_gallery_toll(5, 3, 4.5, 6) < 1
+    assert small_gallery_toll(12, 4, 4.5, 100) < 0.02
 
 
 @pytest.mark.parametrize(

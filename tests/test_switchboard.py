@@ -81,9 +81,9 @@ def test_short_visits_leave_nothing_behind_even_if_they_never_end(recognizer, re
         gc.collect()
         return sys.getallocatedblocks()
 
-    full = objects_after(range(700))
+    full = objects_after(range(1100))
     # Pydantic's bounded cache of strings may take one object a visit. A kept visit takes dozens.
-    assert objects_after(range(700, 1400)) < full + 2 * 700
+    assert objects_after(range(1100, 1800)) < full + 2 * 700
 
 
 def _places(value):
