@@ -102,6 +102,8 @@ def _install(matchers: "list[Matcher]") -> Iterator[Remark]:
 
 
 def _gallery(folder: Path) -> Iterator[Remark]:
+    if folder.is_file():
+        raise InputError(folder, "this is a file", "name the gallery's folder")
     if not (folder / GALLERY_FILE).exists():
         yield "warning", f"there is none in {folder} yet", "make it with `canthus enroll`"
         return

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import os
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -39,7 +40,7 @@ class Settings(BaseModel):
     embedding: EmbeddingName = Options.embedding
     svm: SvmName = Options.svm
     evidence: EvidenceName = Options.evidence
-    retention_days: Annotated[float, Field(gt=0)] = RETENTION_DAYS
+    retention_days: Annotated[float, Field(gt=0, strict=True)] = RETENTION_DAYS
     stuck_after_s: Annotated[float, Field(ge=2)] = STUCK_AFTER_S
     publish: str | None = None
     listen: str | None = None
@@ -121,7 +122,7 @@ def _advice(key: str, model: type[BaseModel]) -> str:
 def _anchored(model: _Model, folder: Path) -> _Model:
     def anchor(value: Any) -> Any:
         if isinstance(value, Path):
-            return folder / value.expanduser()
+            return folder / os.path.expanduser(value)  # noqa: PTH111 (it raises for an unknown user)
         if isinstance(value, BaseModel):
             return _anchored(value, folder)
         return [anchor(item) for item in value] if isinstance(value, list) else value

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -141,6 +142,10 @@ def _is_grey_16(path: Path) -> bool:
     return header.startswith(_PNG_START) and header.endswith(_GREY_16)
 
 
+class _Unusable(ValueError):
+    """Intrinsics that could be read, and cannot be right."""
+
+
 def _camera_file(folder: Path) -> Path | None:
     places = [folder, folder.absolute().parent] if folder.name.casefold() == "depth" else [folder]
     return next((place / CAMERA_FILE for place in places if (place / CAMERA_FILE).is_file()), None)
@@ -159,6 +164,8 @@ def _camera_from_file(path: Path) -> Camera:
         raise InputError(path, str(error.strerror).lower(), _HOW) from None
     except json.JSONDecodeError as error:
         raise InputError(path, f"line {error.lineno} is not JSON ({error.msg})", _HOW) from None
+    except _Unusable as error:
+        raise InputError(path, str(error), _HOW) from None
     except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError, RecursionError):
         raise InputError(path, "the file does not hold a camera's intrinsics", _HOW) from None
 
@@ -172,9 +179,11 @@ def _camera(fields: dict[str, Any]) -> Camera:
         matrix = np.array(fields.get("intrinsic_matrix") or fields["k"], float).reshape(3, 3)
         fx, fy = matrix.diagonal()[:2].tolist()
         cx, cy = (matrix + matrix.T)[2, :2].tolist()  # Open3D writes it column by column
+    if "depth_scale" not in fields and (near := get_close_matches("depth_scale", fields, 1, 0.8)):
+        raise _Unusable(f'there is a field "{near[0]}", and no "depth_scale"')
     # Libraries disagree on whether this is metres to a step or steps to a metre. No sensor has
     # steps of over a metre, so its size tells.
-    scale = float(fields.get("depth_scale", 1000))
+    scale = float(fields.get("depth_scale", fields.get("depth_units", 1000)))
     size = (int(fields["width"]), int(fields["height"])) if "width" in fields else None
     fps = float(fields["fps"]) if "fps" in fields else None
     return Camera((fx, fy, cx, cy), 1000 * min(scale, 1 / scale), size, fps)
@@ -183,9 +192,9 @@ def _camera(fields: dict[str, Any]) -> Camera:
 def _checked(camera: Camera) -> Camera:
     fps = 1 if camera.fps is None else camera.fps
     if not all(0 < n < math.inf for n in (*camera.lens_px, *(camera.size_px or ()), fps)):
-        raise ValueError("a number is out of range")
+        raise _Unusable("a number is out of range")
     if not 0.01 <= camera.unit_mm <= 10:
-        raise ValueError("the depth scale is out of range")
+        raise _Unusable("the depth scale is out of range")
     return camera
 
 

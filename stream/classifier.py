@@ -2,7 +2,7 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from canthus.gallery.recognizer import FINAL_DEVIATIONS, Comparison, Recognizer, is_someone_else
@@ -54,8 +54,12 @@ class Visit:
     person_id: str | None = None
     confidence: float | None = None
     said_unknown: bool = False
-    vacated: bool = False
-    """Its face is on another track now, so it ends in silence unless it shows a new one."""
+    vacated_by: str | None = None
+    """The person who is on another track now. It ends in silence unless it shows a new face."""
+    is_double: bool = False
+    """A second sight of someone who is here, as in a mirror. It makes no events."""
+    taken_from: str | None = None
+    """The worker's track whose visit this has just become, until the worker has been told."""
 
     def add(self, look: Look, ray_scores: dict[str, float]) -> None:
         self.evidence.add(look)
@@ -175,7 +179,8 @@ class Classifier:
         visit.moment = request.moment
         if visit.person_id is None:
             events += self._decide(visit, request.is_real)
-        return self._advice(visit), events
+        ids, visit.taken_from = {"visit": visit.track, "recheck": visit.taken_from}, None
+        return self._advice(visit).model_copy(update=ids), events
 
     def _advice(self, visit: Visit) -> Advice:
         if person := self._person(visit):
@@ -213,16 +218,24 @@ class Classifier:
         )
 
     def _carries_on(self, visit: Visit, person_id: str) -> bool:
-        """Nobody is in two places, so a person who is here already has only changed tracks."""
+        """Nobody is in two places, so a person who is here already has only changed tracks.
+
+        If the track that they left turns out to show them still, it gets its visit back.
+        """
         visits = self._visits[visit.camera]
-        held = next((key for key, other in visits.items() if other.person_id == person_id), None)
+        holders = (k for k, v in visits.items() if v.person_id == person_id and not v.is_double)
+        held = next(holders, None)
         if held is None or visit.said_unknown:
             return False
         earlier = visits[held]
-        visits[held] = Visit(
-            visit.camera, visit.track, visit.moment.media_time, visit.moment, vacated=True
-        )
-        visit.track, visit.started_s = earlier.track, earlier.started_s
+        if visit.vacated_by == person_id:
+            visits[held] = replace(earlier, track=visit.track, is_double=True)
+        else:
+            now = visit.moment
+            visits[held] = Visit(
+                visit.camera, visit.track, now.media_time, now, vacated_by=person_id
+            )
+        visit.track, visit.started_s, visit.taken_from = earlier.track, earlier.started_s, held
         visit.person_id, visit.confidence = person_id, earlier.confidence
         return True
 
@@ -240,7 +253,7 @@ class Classifier:
         return self._close(visit, request.moment, request.reason)
 
     def _close(self, visit: Visit, moment: Moment, passed_over: Reason | None) -> list[Event]:
-        if visit.vacated and not visit.best_look:
+        if visit.is_double or (visit.vacated_by and not visit.best_look):
             return []
         events, reason = [], passed_over or Reason.WEAK_EVIDENCE
         if visit.best_look and not (visit.person_id or visit.said_unknown):

@@ -140,6 +140,10 @@ class Advice(Message):
     """`close`: a little more evidence may name them. `named` and `unknown` are settled.
     `someone_else`: the track has passed to another face, and this look was not counted."""
     name: str | None = None
+    visit: str | None = None
+    """The track's id in events, which changes when it carries on another track's visit."""
+    recheck: str | None = None
+    """The track whose visit this one has just taken over. It is due a look at once."""
 
 
 class Refusal(Message):

@@ -104,18 +104,17 @@ class Tracker:
         Those of `sought` that get none have missed once more.
         """
         seen, taken = [], set()
-        if faces and self.tracks:
-            costs = np.array(
-                [[track.cost(face, time_s) for face in faces] for track in self.tracks]
-            )
+        free = [track for track in self.tracks if track.seen_s != time_s]  # one face a frame
+        if faces and free:
+            costs = np.array([[track.cost(face, time_s) for face in faces] for track in free])
             # Between two tracks that fit, the one that was seen last has the better claim.
-            claims = np.array([[0.15 * min(track.missed, 3)] for track in self.tracks])
+            claims = np.array([[0.15 * min(track.missed, 3)] for track in free])
             for row, column in zip(
                 *linear_sum_assignment(np.where(costs > 1, 10, costs + claims)), strict=True
             ):
                 if costs[row, column] <= 1:
-                    self.tracks[row].move(faces[column], time_s)
-                    seen.append(self.tracks[row])
+                    free[row].move(faces[column], time_s)
+                    seen.append(free[row])
                     taken.add(column)
         for track in sought:
             track.missed += track not in seen

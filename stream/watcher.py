@@ -92,6 +92,9 @@ class _Visit:
     passed_over: Reason | None = None
     last_look: Observation | None = None
 
+    def recheck(self, event_id: str | None) -> None:
+        self.attention = Attention(Advice(visit=event_id), self.attention.looks)
+
 
 class Watcher:
     """For one source, whose frames come in order of time."""
@@ -153,7 +156,7 @@ class Watcher:
         """The gallery has changed, so every face in view is due another look."""
         self._models = {}
         for visit in self._visits.values():
-            visit.attention = Attention(looks=visit.attention.looks)
+            visit.recheck(visit.attention.advice.visit)
 
     def overlays(self) -> list[Overlay]:
         overlays = []
@@ -169,7 +172,8 @@ class Watcher:
                     corners, rays = marks[:2], marks[2:].reshape(_DRAWN_RAYS_MM.shape)
                 advice = visit.attention.advice
                 label = "unknown" if advice.standing == "unknown" else advice.name
-                overlays.append(Overlay(track.id, face.box, corners, rays, label, advice.standing))
+                id = advice.visit or track.id
+                overlays.append(Overlay(id, face.box, corners, rays, label, advice.standing))
         return overlays
 
     def _start(self, frame: Frame) -> None:
@@ -252,6 +256,7 @@ class Watcher:
             return
         if face.turn_deg > SIDE_VIEW_DEG:  # a glance places its points poorly
             face = self._matcher.finder.confirm(frame, face) or face
+        visit_id = visit.attention.advice.visit
         # The mirror image errs a little differently, so every other look takes it.
         seen = self._matcher.observe(frame, face, [(-1) ** visit.attention.looks])
         advice = self._tell(track, seen, moment)
@@ -262,9 +267,12 @@ class Watcher:
             track = self._tracker.start(face, self._now_s)
             track.velocity_px = velocity_px
             visit = self._visits[track] = _Visit(moment, tried_s=self._now_s)
-            advice = self._tell(track, seen, moment)
+            visit_id, advice = None, self._tell(track, seen, moment)
         track.doubt, visit.last_look = Doubt.NONE, seen
         visit.attention.looked(track.face, self._now_s, advice)
+        for other, its in (self._visits | self._displaced).items():
+            if other.id == advice.recheck:
+                its.recheck(visit_id or track.id)
 
     def _tell(self, track: Track, seen: Observation, moment: Moment) -> Advice:
         look = self._matcher.look(seen)

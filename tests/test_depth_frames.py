@@ -70,7 +70,8 @@ def test_the_depth_scale_and_the_picture_size_are_followed(tmp_path, scale):
         (b'{"fx": 380,}', "line 1 is not JSON"),
         (b"[380, 380, 160, 120]", "does not hold"),
         (b'{"fx": 380, "fy": 380, "cx": 160, "cy": 120, "depth_scale": 0}', "does not hold"),
-        (b'{"fx": NaN, "fy": 380, "cx": 160, "cy": 120}', "does not hold"),
+        (b'{"fx": NaN, "fy": 380, "cx": 160, "cy": 120}', "out of range"),
+        (b'{"fx": 380, "fy": 380, "cx": 160, "cy": 120, "depthscale": 5000}', '"depthscale"'),
     ],
 )
 def test_wrong_intrinsics_are_refused_with_the_cause(tmp_path, intrinsics, cause):

@@ -110,7 +110,8 @@ def test_labels_read_the_same_however_they_were_saved(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", b"", "no header"),
+        ("a.csv", b"", "all three columns"),
+        ("a.csv", b"person,start,end\nA,1:00,1:75", "60 seconds or more"),
         ("a.csv", b"person,start,end\n", "no visit"),
         ("a.csv", b"person,start,end\nAnn,soon,4", "line 2: 'soon' is not a time"),
         ("a.csv", b"person,start,end\nAnn,1", "line 2: '' is not a time"),

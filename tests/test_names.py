@@ -220,6 +220,16 @@ def test_two_people_whose_tracks_swap_arrive_and_leave_once(recognizer, london):
         assert np.sign(departure.box[0] - 280) == last_side
 
 
+def test_a_passing_mirror_image_neither_ends_nor_repeats_a_visit(recognizer, london):
+    def picture_at(t):
+        mirror = [("001", "03", 480, 200, 30)] * (3 <= t < 4)
+        return london.picture(("001", SMILING, 150, 200, 40), *mirror)
+
+    arrival, departure = watch(recognizer, filmed(picture_at, 14))
+    assert arrival.track == departure.track and departure.duration > 13
+    assert departure.person.name == "001" and departure.box[0] < 200
+
+
 @pytest.mark.parametrize("gap_s", [0, 0.6, 3])
 def test_a_stranger_in_the_place_of_a_resident_does_not_inherit_the_name(recognizer, london, gap_s):
     def picture_at(t):

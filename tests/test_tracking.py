@@ -132,3 +132,11 @@ def test_a_minute_s_stare_gets_few_looks_but_is_still_rechecked(standing, most):
         if attention.wants(face(100), time_s):
             attention.looked(face(100), time_s, Advice(standing=standing))
     assert 6 <= attention.looks <= most
+
+
+def test_a_track_takes_one_face_from_a_frame_however_often_it_is_searched():
+    tracker = Tracker()
+    (track,) = tracker.update([average_face(np.array([100.0, 100]), 30)], (), 0.0)
+    tracker.update([average_face(np.array([102.0, 100]), 30)], [track], 0.2)
+    (neighbour,) = tracker.update([average_face(np.array([145.0, 100]), 30)], (), 0.2)
+    assert neighbour is not track and track.face.centre_px[0] == pytest.approx(102)

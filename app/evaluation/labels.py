@@ -142,7 +142,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
             raise _Fault(f"line {reader.line_num}: {error}", "save it again as CSV") from None
         if columns:
             return
-    raise _Fault("it has no header", f"begin with the line {','.join(COLUMNS)}")
+    raise _Fault("no line names all three columns", f"begin with the line {','.join(COLUMNS)}")
 
 
 def _name(text: str, place: str) -> str:
@@ -157,4 +157,6 @@ def _seconds(text: str, place: str) -> float:
     if len(text) > 40 or not (clock := _CLOCK.fullmatch(text)):
         raise _Fault(f"{place}: {text[:40]!r} is not a time", "write it like 75.5 or 1:15.5")
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+    if ":" in text and seconds >= 60:
+        raise _Fault(f"{place}: {text!r} has 60 seconds or more", "write it like 75.5 or 1:15.5")
     return 3600 * hours + 60 * minutes + seconds

@@ -71,6 +71,11 @@ def try_video(
         raise CanthusError(
             f"nobody is enrolled from a picture in {store.folder}; enrol them, or give --people DIR"
         )
+    folded = {key.casefold(): name for key, name in enrolled.items()}
+    for label in labels:
+        if label.person not in enrolled and (name := folded.get(label.person.casefold())):
+            cause = f"its labels have {label.person}, and the gallery {name}"
+            raise InputError(video, cause, "spell them alike, or name the stranger otherwise")
     trials = [
         Trial(
             f"{video} at {label.start_s:.1f} s",
