@@ -2,7 +2,7 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from canthus.gallery.recognizer import FINAL_DEVIATIONS, Comparison, Recognizer, is_someone_else
@@ -54,10 +54,12 @@ class Visit:
     person_id: str | None = None
     confidence: float | None = None
     said_unknown: bool = False
+    in_doubt: bool = False
+    """Its track has been near enough to another to have taken its face."""
+    displaced: bool = False
+    """Its track has passed to someone else."""
     vacated_by: str | None = None
-    """The person who is on another track now. It ends in silence unless it shows a new face."""
-    is_double: bool = False
-    """A second sight of someone who is here, as in a mirror. It makes no events."""
+    """The person who is on another track now, so it ends in silence unless it shows a new one."""
     taken_from: str | None = None
     """The worker's track whose visit this has just become, until the worker has been told."""
 
@@ -174,9 +176,10 @@ class Classifier:
         elif len(visit.evidence) and is_someone_else(
             recognizer.calibration, look, visit.evidence.summary(), request.doubt
         ):
+            visit.displaced = True
             return Advice(standing="someone_else"), []
         visit.add(look, ray_scores)
-        visit.moment = request.moment
+        visit.moment, visit.in_doubt = request.moment, visit.in_doubt or bool(request.doubt)
         if visit.person_id is None:
             events += self._decide(visit, request.is_real)
         ids, visit.taken_from = {"visit": visit.track, "recheck": visit.taken_from}, None
@@ -218,23 +221,15 @@ class Classifier:
         )
 
     def _carries_on(self, visit: Visit, person_id: str) -> bool:
-        """Nobody is in two places, so a person who is here already has only changed tracks.
-
-        If the track that they left turns out to show them still, it gets its visit back.
-        """
+        """Whether this is someone who is here already, and has changed tracks in a crossing."""
         visits = self._visits[visit.camera]
-        holders = (k for k, v in visits.items() if v.person_id == person_id and not v.is_double)
-        held = next(holders, None)
+        held = next((key for key, other in visits.items() if other.person_id == person_id), None)
         if held is None or visit.said_unknown:
             return False
-        earlier = visits[held]
-        if visit.vacated_by == person_id:
-            visits[held] = replace(earlier, track=visit.track, is_double=True)
-        else:
-            now = visit.moment
-            visits[held] = Visit(
-                visit.camera, visit.track, now.media_time, now, vacated_by=person_id
-            )
+        earlier, now = visits[held], visit.moment
+        if not (earlier.displaced or (visit.in_doubt and visit.vacated_by != person_id)):
+            return False
+        visits[held] = Visit(visit.camera, visit.track, now.media_time, now, vacated_by=person_id)
         visit.track, visit.started_s, visit.taken_from = earlier.track, earlier.started_s, held
         visit.person_id, visit.confidence = person_id, earlier.confidence
         return True
@@ -253,7 +248,7 @@ class Classifier:
         return self._close(visit, request.moment, request.reason)
 
     def _close(self, visit: Visit, moment: Moment, passed_over: Reason | None) -> list[Event]:
-        if visit.is_double or (visit.vacated_by and not visit.best_look):
+        if visit.vacated_by and not visit.best_look:
             return []
         events, reason = [], passed_over or Reason.WEAK_EVIDENCE
         if visit.best_look and not (visit.person_id or visit.said_unknown):

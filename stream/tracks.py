@@ -24,6 +24,8 @@ STANDING_SPEED, STANDING_GROWTH = 0.5, 0.08
 LOST_S = 1.2
 LARGEST_GROWTH = 1.6
 CROSSING_PUPILS = 2.6
+STRAYING_PUPILS = 6.0
+"""A new face this near a track may be the one that the track has strayed from."""
 
 
 @dataclass(eq=False)
@@ -127,7 +129,13 @@ class Tracker:
         return seen
 
     def start(self, face: Face, time_s: float) -> Track:
-        self.tracks.append(Track(face, time_s, time_s, best_score=face.score))
+        near = any(
+            abs(other.expected(time_s).centre - face.centre)
+            < STRAYING_PUPILS * max(face.pupils_px, other.face.pupils_px)
+            for other in self.tracks
+        )
+        doubt = Doubt.CROSSED if near else Doubt.NONE
+        self.tracks.append(Track(face, time_s, time_s, best_score=face.score, doubt=doubt))
         return self.tracks[-1]
 
 

@@ -265,7 +265,7 @@ class Watcher:
             self._tracker.tracks.remove(track)
             self._displaced[track] = self._visits.pop(track)
             track = self._tracker.start(face, self._now_s)
-            track.velocity_px = velocity_px
+            track.velocity_px, track.doubt = velocity_px, Doubt.CROSSED
             visit = self._visits[track] = _Visit(moment, tried_s=self._now_s)
             visit_id, advice = None, self._tell(track, seen, moment)
         track.doubt, visit.last_look = Doubt.NONE, seen

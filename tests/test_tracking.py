@@ -31,7 +31,9 @@ def test_two_people_who_cross_keep_their_tracks_and_are_checked_again(step_s):
 
 def test_people_side_by_side_are_not_in_doubt():
     tracker = Tracker()
-    for time_s in np.arange(0, 2, 0.2):
+    for track in tracker.update([face(100), face(170)], (), 0.0):
+        track.doubt = Doubt.NONE  # as after its first look
+    for time_s in np.arange(0.2, 2, 0.2):
         tracker.update([face(100), face(170)], list(tracker.tracks), time_s)
     assert [track.doubt for track in tracker.tracks] == [Doubt.NONE] * 2
 
