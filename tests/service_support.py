@@ -131,8 +131,11 @@ def names(events):
     return [event["person"]["name"] for event in events if event["type"] == "identified"]
 
 
-def assert_story_is_straight(events):
-    """Numbers have no gap, visits with a verdict end once, and ups and downs alternate."""
+def assert_story_is_straight(events, restarts=0):
+    """Numbers have no gap, visits with a verdict end once, and ups and downs alternate.
+
+    A service that has been started again may say afresh that a camera is down.
+    """
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert len({event["id"] for event in events}) == len(events)
     decided = {e["track"] for e in events if e["type"] in ("identified", "unknown")}
@@ -140,7 +143,8 @@ def assert_story_is_straight(events):
     assert len(departed) == len(set(departed)) and decided <= set(departed)
     for camera in {event["camera"] for event in events}:
         states = [e["type"] for e in events if e["camera"] == camera and "camera_" in e["type"]]
-        assert all(a != b for a, b in pairwise(states)), states
+        repeats = [a for a, b in pairwise(states) if a == b]
+        assert "camera_up" not in repeats and len(repeats) <= restarts, states
 
 
 def repeated(video, times, path):
@@ -208,7 +212,7 @@ def kill_at_random(gallery, source, guests, kills, seed=0):
         start("classifier", "--listen", f"ipc://{gallery}/bus")
         subscriber.until(lambda: len(received) + len(subscriber.events) >= len(kept))
         assert received + subscriber.events == kept
-    assert_story_is_straight(kept)
+    assert_story_is_straight(kept, victims.count("service"))
     with Store(gallery) as store:
         assert store.database.rows("PRAGMA integrity_check") == [("ok",)]
         assert all(store.views(person.id) for person in store.people())
