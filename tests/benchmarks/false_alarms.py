@@ -14,7 +14,6 @@ from gallery_rig import report
 from canthus.app.evaluation.statistics import share
 from canthus.app.fitting.trials import simulated_visits
 from canthus.gallery.recognizer import Recognizer
-from canthus.gallery.records import View, new_id
 from canthus.gallery.store import Store
 from canthus.gallery.templates import TemplateMaker
 from canthus.models.options import Options
@@ -61,8 +60,7 @@ def strangers(matcher, subjects, sizes):
     maker, rng = TemplateMaker(matcher), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder, SomeOf(folder) as store:
         for person, subject in subjects.items():
-            blank = View(new_id(), "", np.zeros((8, 8, 3), np.uint8), np.zeros((5, 2)))
-            store.add(person, [blank], [], maker.templates(subject.enrolled, []))
+            held_out.enrol(store, person, maker.templates(subject.enrolled, []))
         recognizer = Recognizer(store, matcher, Options())
         for person, subject in subjects.items():
             for size in sizes * GALLERIES:

@@ -12,6 +12,7 @@ from canthus.app.fitting.photos import read_photos
 from canthus.app.fitting.samples import make_samples, read_scenery
 from canthus.gallery import parameters, weights
 from canthus.gallery.matcher import BOTH_SIDES, Matcher
+from canthus.gallery.records import View, new_id
 from canthus.gallery.yunet import YuNet
 from canthus.models.pose import Face
 
@@ -61,3 +62,9 @@ def collection(seen, name):
     """The people of one data set who have both an enrolment photo and other looks."""
     subjects = subjects_of([pair for pair in seen if pair[0].photo.collection == name])
     return {person: subject for person, subject in subjects.items() if subject.probes}
+
+
+def enrol(store, name, templates):
+    """With a blank picture, since the templates are made already."""
+    blank = View(new_id(), "", np.zeros((8, 8, 3), np.uint8), np.zeros((5, 2)))
+    return store.add(name, [blank], [], templates).id

@@ -13,7 +13,6 @@ from gallery_rig import report
 
 from canthus.app.fitting.trials import simulated_visits
 from canthus.gallery.recognizer import Recognizer
-from canthus.gallery.records import View, new_id
 from canthus.gallery.store import Store
 from canthus.gallery.templates import channels_key, pack_channels
 from canthus.models.evidence import Evidence, Look
@@ -32,9 +31,8 @@ def nobodies(looks, count, rng):
 
 
 def enrol(store, matcher, name, looks):
-    blank = View(new_id(), "", np.zeros((8, 8, 3), np.uint8), np.zeros((5, 2)))
     template = {channels_key(matcher): pack_channels(Evidence(looks).summary())}
-    return store.add(name, [blank], [], template).id
+    return held_out.enrol(store, name, template)
 
 
 arguments = held_out.arguments(__doc__)
