@@ -177,7 +177,8 @@ class Recognizer:
         order = np.argpartition(-scores[:people], min(CANDIDATES, people - 1))[:CANDIDATES]
         order = order[np.argsort(-scores[order], kind="stable")]
         own_mean = float(terms[order[0]] @ calibration.own_mean)
-        size = cautious_size(roster.traits[order[0], 0])
+        nearest = roster.people[order[0]]
+        size = cautious_size(roster.traits[order[0], 0], from_scans=nearest.views <= nearest.scans)
         large = calibration.threshold(self.options.false_alarm, looks, size)
         toll = small_gallery_toll(own_mean, threshold, large, people)
         scores, own_mean = scores - toll, own_mean - toll

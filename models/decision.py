@@ -110,12 +110,14 @@ def against_cohort(scores: Floats) -> Floats:
     return (scores - max(0.0, middle - doubt)) / max(1.0, spread * (1 - doubt))
 
 
-def cautious_size(template_smallness: float) -> int:
+def cautious_size(template_smallness: float, *, from_scans: bool) -> int:
     """How large a gallery a few people are treated as.
 
     Strangers score higher against someone who was enrolled from the camera that sees them, and
-    the smaller the enrolled face, the likelier that is.
+    the smaller the enrolled face, the likelier that is. A scan's texture never is.
     """
+    if from_scans:
+        return SMALL_COHORT
     return round(float(np.interp(template_smallness, *CAUTIOUS_SIZES)))
 
 

@@ -222,10 +222,13 @@ class Watcher:
         for track in held if self._gate.upheaval else ():
             track.doubt = max(track.doubt, Doubt.CROSSED)
         expected = [track.expected(now_s) for track in held]
-        fresh = [
-            face for face in merge_faces(faces) if not any(same_place(face, e) for e in expected)
-        ]
-        return [face for found in fresh if (face := finder.confirm(frame, found))]
+
+        def is_new(face: Face) -> bool:
+            return not any(same_place(face, other) for other in expected)
+
+        # A rough find may turn out to be a face that is held already.
+        confirmed = [finder.confirm(frame, found) for found in merge_faces(faces) if is_new(found)]
+        return [face for face in confirmed if face and is_new(face)]
 
     def _in_scope(self, faces: list[Face]) -> list[Face]:
         assert self._gate

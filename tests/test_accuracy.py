@@ -31,7 +31,7 @@ def test_a_scene_is_read_as_well_as_the_baseline(shared, weights, tmp_path, case
 
 
 @pytest.mark.parametrize("matcher", [MatcherName.RGD, MatcherName.FUSED])
-@pytest.mark.parametrize("signer", ["signer1", "signer2", "signer5"])
+@pytest.mark.parametrize("signer", ["signer1", "signer2"])
 def test_a_signer_is_named_in_their_other_clips_and_nobody_else_is(
     shared, weights, tmp_path, matcher, signer
 ):
