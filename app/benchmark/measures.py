@@ -38,6 +38,7 @@ def replayed(scene: Scene, videos: Sequence[Path], gallery: Path, jobs: int = 1)
     with replay(videos, gallery, scene.matched, jobs=jobs) as events:
         for _ in events:
             pass
+    del events.summary.peak_mb["parent"]  # here that is the bench itself, with all its props
     return events.summary
 
 
@@ -89,7 +90,7 @@ def galleries(scene: Scene, sizes: Sequence[int]) -> Iterator[Figure]:
         yield Figure(f"{size} people: replay", run.video_s / run.cpu_s, "cameras per core")
         yield Figure(f"{size} people: identified", run.events[EventType.IDENTIFIED], "visits")
         yield Figure(f"{size} people: first frame", run.first_frame_s or 0, "s")
-        yield Figure(f"{size} people: memory", sum(run.peak_mb.values()), "MB in all")
+        yield Figure(f"{size} people: memory", run.peak_mb["classifier"], "MB, classifier")
         yield Figure(f"{size} people: enrolling five photos", _enrolling_s(scene, folder), "s")
 
 
