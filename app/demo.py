@@ -14,7 +14,7 @@ from canthus.gallery import Gallery
 from canthus.models.errors import CanthusError
 from canthus.models.options import MatcherName, Options
 from canthus.stream import replay
-from canthus.stream.encoding import check_video_path
+from canthus.stream.capture.encoding import check_video_path
 
 RESIDENTS = {"Synthetic 1": 1, "Synthetic 2": 2, "Synthetic 3": 3}
 STRANGER = 9
@@ -61,7 +61,7 @@ def _replay(gallery: Path, video: Path, out: Path) -> None:
 def _serve(gallery: Path, video: Path, http: str) -> None:
     from canthus.app.serving import serve
     from canthus.app.settings import Settings
-    from canthus.stream.cameras import Camera
+    from canthus.stream.capture.cameras import Camera
 
     output.note("Playing the film over and over as a camera. Ctrl-C stops it.")
     camera = Camera(name="hall", address=str(video))

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Literal
 
 from canthus.app.arguments import gallery_folder
 from canthus.app.settings import Settings
-from canthus.gallery import weights
-from canthus.gallery.database import GALLERY_FILE, JOURNAL_FILE, Database
-from canthus.gallery.store import Store
+from canthus.gallery.describe import weights
+from canthus.gallery.store.database import GALLERY_FILE, JOURNAL_FILE, Database
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import MatcherName, Options
-from canthus.stream.cameras import Camera
+from canthus.stream.capture.cameras import Camera
 from canthus.stream.keys import Keys, Role
 
 if TYPE_CHECKING:
-    from canthus.gallery.matcher import Matcher
-    from canthus.models.frames import Frame
+    from canthus.gallery.describe.describer import Describer
+    from canthus.models.face.frames import Frame
 
 GOOD_PUPILS_PX = 20
 TURNED_DEG = 40
@@ -38,14 +38,14 @@ class Finding:
 
 
 def examine(settings: Settings, seconds: float) -> Iterator[Finding]:
-    matchers: list[Matcher] = []
+    describers: list[Describer] = []
     yield from _guarded("weights", _weights(settings.matcher))
-    yield from _guarded("install", _install(matchers))
+    yield from _guarded("install", _install(describers))
     yield from _guarded("gallery", _gallery(gallery_folder(settings.gallery)))
     yield from _guarded("keys", _keys(settings))
-    for camera in settings.cameras if matchers else ():
+    for camera in settings.cameras if describers else ():
         check = f"camera {camera.name}"
-        yield from _guarded(check, _camera(camera, matchers[0], seconds))
+        yield from _guarded(check, _camera(camera, describers[0], seconds))
     if not settings.cameras:
         yield Finding("cameras", "ok", "none was named", "to check one, give its address")
 
@@ -77,7 +77,7 @@ def _weights(wanted: MatcherName) -> Iterator[Remark]:
         yield "warning", text, "run `canthus models fetch` to recognise more people"
 
 
-def _install(matchers: "list[Matcher]") -> Iterator[Remark]:
+def _install(describers: "list[Describer]") -> Iterator[Remark]:
     import av
     import cv2
     import zmq
@@ -88,17 +88,21 @@ def _install(matchers: "list[Matcher]") -> Iterator[Remark]:
         return
     if not zmq.has("curve"):
         yield "warning", "ZeroMQ cannot encrypt", "to use several hosts, install pyzmq's wheel"
-    from canthus.gallery.matcher import Matcher
+    from canthus.gallery.describe.describer import Describer
 
     try:
         fused = weights.locate(fetch=False) is not None
     except InputError:  # already reported
         fused = False
-    matcher = Matcher.load(Options(MatcherName.FUSED if fused else MatcherName.RGD))
-    matcher.warm_up()
-    matchers.append(matcher)
+    describer = Describer.load(Options(MatcherName.FUSED if fused else MatcherName.RGD))
+    describer.warm_up()
+    describers.append(describer)
     libraries = f"OpenCV {cv2.__version__}, PyAV {av.__version__} and ZeroMQ {zmq.zmq_version()}"
-    yield "ok", f"Canthus {version('canthus')} runs the {matcher.name} matcher on {libraries}", None
+    yield (
+        "ok",
+        f"Canthus {version('canthus')} runs the {describer.name} matcher on {libraries}",
+        None,
+    )
 
 
 def _gallery(folder: Path) -> Iterator[Remark]:
@@ -143,18 +147,18 @@ def _keys(settings: Settings) -> Iterator[Remark]:
             yield "ok", f"the classifier must hold the key {keys.server().hex()}", None
 
 
-def _camera(camera: Camera, matcher: "Matcher", seconds: float) -> Iterator[Remark]:
-    from canthus.stream.sources import camera_frames
+def _camera(camera: Camera, describer: "Describer", seconds: float) -> Iterator[Remark]:
+    from canthus.stream.capture.sources import camera_frames
 
     frames = camera_frames(camera, seconds, rate=2.0)
     height, width = frames[-1].grey.shape
     yield "ok", f"{camera.shown} sends pictures of {width}x{height}", None
-    yield judge_view(frames, matcher, camera.min_face_px)
+    yield judge_view(frames, describer, camera.min_face_px)
 
 
-def judge_view(frames: "list[Frame]", matcher: "Matcher", min_face_px: int) -> Remark:
+def judge_view(frames: "list[Frame]", describer: "Describer", min_face_px: int) -> Remark:
     """Whether the faces that a camera shows can be recognised."""
-    faces = [face for frame in frames for face in matcher.faces(frame, main_only=True)[:1]]
+    faces = [face for frame in frames for face in describer.faces(frame, main_only=True)[:1]]
     if not faces:
         if statistics.fmean(frame.grey[::8, ::8].mean() for frame in frames) < DARK_LEVEL:
             return "warning", "the picture is nearly black", "add light, or uncover the lens"

@@ -10,15 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 
-from canthus.gallery.matcher import SMALLEST_PUPILS_PX, Observation
-from canthus.gallery.recognizer import Candidate, Recognizer, Sighting
-from canthus.models import evidence, rgd
+from canthus.gallery.describe.describer import SMALLEST_PUPILS_PX, Observation
+from canthus.gallery.match.recognizer import Candidate, Recognizer, Sighting
+from canthus.models import rgd
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError, Reason
-from canthus.models.frames import Still, warp
-from canthus.models.pose import Face, transform
-from canthus.models.ray_training import ZOOM
-from canthus.stream.annotation import (
+from canthus.models.face.frames import Still, warp
+from canthus.models.face.pose import Face, transform
+from canthus.models.scoring import evidence
+from canthus.models.scoring.ray_training import ZOOM
+from canthus.stream.capture.annotation import (
     ENDOCANTHION,
     NAMED,
     RAY,
@@ -46,12 +47,12 @@ def explain(
     """`sightings` are what `recognizer.identify` gave for this picture."""
     if target.suffix.lower() not in SUFFIXES:
         raise InputError(target, "not a picture's name", f"end it with {', '.join(SUFFIXES)}")
-    frame, matcher = Still.from_rgb(image), recognizer.matcher
-    faces = list(zip(matcher.faces(frame), sightings, strict=True))[:MOST_FACES]
+    frame, describer = Still.from_rgb(image), recognizer.describer
+    faces = list(zip(describer.faces(frame), sightings, strict=True))[:MOST_FACES]
     figure = Figure((14, 6.8 * len(faces)), dpi=100, layout="constrained")
     blocks = figure.subfigures(len(faces), squeeze=False)[:, 0]
     for block, (face, sighting) in zip(blocks, faces, strict=True):
-        _draw(block, recognizer, frame, matcher.observe(frame, face), sighting)
+        _draw(block, recognizer, frame, describer.observe(frame, face), sighting)
     if len(sightings) > len(faces):
         figure.supxlabel(f"These are the {len(faces)} largest of {len(sightings)} faces.")
     try:

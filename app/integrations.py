@@ -38,7 +38,7 @@ def _bridges(
     service: "Service", mqtt: MqttSettings | None, webhooks: Sequence[WebhookSettings]
 ) -> Iterator[None]:
     from canthus.app.bridges.relay import Destination, Relay
-    from canthus.stream.journal import Journal
+    from canthus.stream.journal.journal import Journal
 
     with _needing_extra("bridges"):
         from canthus.app.bridges.mqtt import Mqtt

@@ -16,7 +16,7 @@ from canthus.models.errors import CanthusError
 
 if TYPE_CHECKING:
     from canthus.stream.events import Event
-    from canthus.stream.journal import Entry
+    from canthus.stream.journal.journal import Entry
 
 # Control characters, line separators and the overrides of writing direction.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")

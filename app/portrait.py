@@ -12,8 +12,8 @@ from canthus.models.arrays import Floats
 from canthus.models.polar import bridged_maps
 from canthus.models.rgd import geodesics_3d, ray_points_mm
 from canthus.models.scan_matching import whole
-from canthus.models.shape_evidence import at_mean_size
-from canthus.models.surface import GRID, Surface
+from canthus.models.shape.shape_evidence import at_mean_size
+from canthus.models.shape.surface import GRID, Surface
 
 _EXTENT_MM = (-GRID / 2 - 0.5, GRID / 2 - 0.5, -GRID / 2 + 0.5, GRID / 2 + 0.5)
 

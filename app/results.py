@@ -8,8 +8,8 @@ from canthus.gallery.records import Person
 from canthus.models.errors import Reason
 
 if TYPE_CHECKING:
-    from canthus.gallery.enrolment import Verdict
-    from canthus.gallery.recognizer import Sighting
+    from canthus.gallery.enrol.enrolment import FileVerdict
+    from canthus.gallery.match.recognizer import Sighting
 
 
 def stamp(time: datetime) -> str:
@@ -52,7 +52,7 @@ class VerdictResult:
     reason: Reason | None
 
     @classmethod
-    def of(cls, verdict: "Verdict") -> Self:
+    def of(cls, verdict: "FileVerdict") -> Self:
         return cls(verdict.source, verdict.status, verdict.message, verdict.reason)
 
 

@@ -13,13 +13,13 @@ from canthus.app.arguments import gallery_folder
 from canthus.app.integrations import attached
 from canthus.app.settings import Settings
 from canthus.models.errors import CanthusError
-from canthus.stream import reports
-from canthus.stream.children import Chorus
-from canthus.stream.journal import Journal
+from canthus.stream.journal.journal import Journal
 from canthus.stream.keys import Keys
-from canthus.stream.service import Service, Site, worker_posts
+from canthus.stream.processes import control
+from canthus.stream.processes.children import RepeatedLogFilter
+from canthus.stream.processes.supervisor import Supervisor
+from canthus.stream.service import Service, Site, worker_slots
 from canthus.stream.sockets import check_endpoint
-from canthus.stream.supervisor import Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class _Printer(threading.Thread):
         self._finishing = False
 
     def run(self) -> None:
-        chorus, last_round = Chorus(), False
+        log_filter, last_round = RepeatedLogFilter(), False
         while not last_round:
             last_round = self._finishing
             if not self._service.wait_for_events(self._position, 0 if last_round else 0.1):
@@ -92,7 +92,7 @@ class _Printer(threading.Thread):
                     output.entry(entry)
                     self._position = entry.seq
             except CanthusError as error:
-                chorus.say(str(error), logging.ERROR)
+                log_filter.log(str(error), logging.ERROR)
                 self._service.failed.wait(1.0)
             except OSError as error:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -118,10 +118,10 @@ def work(settings: Settings) -> None:
         raise CanthusError("no camera is named; give its address, or a settings file with --config")
     if check_endpoint(settings.connect).startswith("tcp://"):
         Keys.at(settings.keys).server()
-    task = reports.WorkerTask(bus=settings.connect, options=settings.options, keys=settings.keys)
-    posts = worker_posts(task, settings.cameras)
+    task = control.WorkerTask(bus=settings.connect, options=settings.options, keys=settings.keys)
+    slots = worker_slots(task, settings.cameras)
     with _stop_signals() as stop:
-        supervisor = Supervisor(posts, lambda *_: None, settings.stuck_after_s)
+        supervisor = Supervisor(slots, lambda *_: None, settings.stuck_after_s)
         try:
             while not stop.asked:
                 supervisor.turn()

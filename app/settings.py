@@ -21,9 +21,9 @@ from canthus.models.options import (
     Options,
     SvmName,
 )
-from canthus.stream.cameras import Camera
-from canthus.stream.journal import RETENTION_DAYS
-from canthus.stream.supervisor import STUCK_AFTER_S
+from canthus.stream.capture.cameras import Camera
+from canthus.stream.journal.journal import RETENTION_DAYS
+from canthus.stream.processes.supervisor import STUCK_AFTER_S
 
 MAX_SETTINGS_BYTES = 1_000_000
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from pydantic_core import from_json
 
-from canthus.stream.journal import Entry
+from canthus.stream.journal.journal import Entry
 
 _PLAIN = ["seq", "time", "type", "camera"]
 _REST = ["confidence", "duration", "reason", "detail", "matcher", "media_time", "track", "id"]

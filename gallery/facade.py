@@ -18,17 +18,17 @@ from canthus.gallery.records import (
     checked_expiry,
     checked_name,
 )
-from canthus.gallery.store import Store
+from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError
 from canthus.models.options import Options
 
 # Matching takes seconds to import, and listing or forgetting people needs none of it.
 if TYPE_CHECKING:
-    from canthus.gallery.enrolment import Enroller, Verdict
-    from canthus.gallery.intake import File, Given
-    from canthus.gallery.matcher import Matcher
-    from canthus.gallery.recognizer import Recognizer, Sighting
-    from canthus.gallery.scan_recognizer import ScanRecognizer
+    from canthus.gallery.describe.describer import Describer
+    from canthus.gallery.enrol.enrolment import Enroller, FileVerdict
+    from canthus.gallery.enrol.intake import File, Given
+    from canthus.gallery.match.recognizer import Recognizer, Sighting
+    from canthus.gallery.match.scan_recognizer import ScanRecognizer
 
 
 class Gallery:
@@ -40,7 +40,7 @@ class Gallery:
         self.store = Store(default_folder() if folder is None else Path(folder))
         self.options = options or Options()
         self._matching = threading.RLock()
-        self._matcher: Matcher | None = None
+        self._describer: Describer | None = None
 
     def close(self) -> None:
         self.store.close()
@@ -88,13 +88,13 @@ class Gallery:
         *sources: "Given",
         consent: str | None = None,
         expires: datetime | None = None,
-    ) -> "list[Verdict]":
+    ) -> "list[FileVerdict]":
         """Enrol or add to someone from photos, scans, short videos, or folders or lists of those.
 
         A file that cannot be used is refused in its verdict, and the others are still enrolled.
         """
         name, terms = checked_name(name), Terms(checked_consent(consent), checked_expiry(expires))
-        from canthus.gallery.intake import Intake
+        from canthus.gallery.enrol.intake import Intake
 
         with self._matching, Intake() as intake:
             prepared = intake.sources(sources)
@@ -110,8 +110,8 @@ class Gallery:
 
         A depth picture needs the camera's `intrinsics`, and may come with its `colour` picture.
         """
-        from canthus.gallery.intake import Intake, has_depth, is_video, one_file
-        from canthus.gallery.photos import read_photo
+        from canthus.gallery.enrol.intake import Intake, has_depth, is_video, one_file
+        from canthus.gallery.media.photos import read_photo
 
         file = one_file(source)
         if is_video(file):
@@ -131,28 +131,28 @@ class Gallery:
 
     @cached_property
     def _enroller(self) -> "Enroller":
-        from canthus.gallery.enrolment import Enroller
+        from canthus.gallery.enrol.enrolment import Enroller
 
-        return Enroller(self.store, self._load_matcher(fetch=True))
+        return Enroller(self.store, self._load_describer(fetch=True))
 
     @cached_property
     def _recognizer(self) -> "Recognizer":
-        from canthus.gallery.recognizer import Recognizer
+        from canthus.gallery.match.recognizer import Recognizer
 
-        return Recognizer(self.store, self._load_matcher(fetch=False), self.options)
+        return Recognizer(self.store, self._load_describer(fetch=False), self.options)
 
     @cached_property
     def _scan_recognizer(self) -> "ScanRecognizer":
-        from canthus.gallery.scan_recognizer import ScanRecognizer
+        from canthus.gallery.match.scan_recognizer import ScanRecognizer
 
         return ScanRecognizer(self.store, self.options, self.recognizer)
 
-    def _load_matcher(self, fetch: bool) -> "Matcher":
+    def _load_describer(self, fetch: bool) -> "Describer":
         """Only enrolment may download weights, and identification then uses them too."""
-        from canthus.gallery.matcher import Matcher
+        from canthus.gallery.describe.describer import Describer
 
         retry = fetch and self.options.matcher == "auto"
-        if self._matcher is None or (retry and self._matcher.name == "rgd"):
-            self._matcher = Matcher.load(self.options, self.store, fetch=fetch)
+        if self._describer is None or (retry and self._describer.name == "rgd"):
+            self._describer = Describer.load(self.options, self.store, fetch=fetch)
             vars(self).pop("_recognizer", None)
-        return self._matcher
+        return self._describer

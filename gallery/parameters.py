@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from canthus.models.arrays import Arrays
-from canthus.models.surface import Surface
+from canthus.models.shape.surface import Surface
 
 SHIPPED = Path(__file__).with_name("fitted")
 WITHOUT_FOLDS = {"shape", "heads", "morphable", "scan_evidence", "scan_support"}

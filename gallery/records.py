@@ -13,7 +13,7 @@ from canthus.models.errors import CanthusError
 
 if TYPE_CHECKING:  # listing people does not wait for NumPy
     from canthus.models.arrays import Arrays, Floats, Image
-    from canthus.models.surface import Surface
+    from canthus.models.shape.surface import Surface
 
 MAX_NAME_LENGTH = 200
 MAX_CONSENT_LENGTH = 2000

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from canthus.models.arrays import Floats
-from canthus.models.depth_maps import fill_holes
-from canthus.models.surface import GRID, Surface
+from canthus.models.shape.depth_maps import fill_holes
+from canthus.models.shape.surface import GRID, Surface
 
 ICP_POINTS, ICP_ROUNDS, ICP_REACH_MM = 200, 8, 80.0
 _WINDOW = np.s_[GRID // 2 - 66 : GRID // 2 + 54 : 2, GRID // 2 - 56 : GRID // 2 + 57 : 2]

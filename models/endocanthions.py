@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 
 from canthus.models.arrays import Floats, Image
-from canthus.models.frontal import WIDTH, to_frontal
-from canthus.models.gradients import direction_planes, pooled_patches
-from canthus.models.pose import POINTS_MM
+from canthus.models.face.frontal import WIDTH, to_frontal
+from canthus.models.face.gradients import direction_planes, pooled_patches
+from canthus.models.face.pose import POINTS_MM
 
 EyeDetector = Callable[[Image], Floats | None]
 """Gives the centre of the eye in a picture of its surroundings, if it finds one."""

@@ -11,10 +11,10 @@ import numpy as np
 import potpourri3d
 
 from canthus.models.arrays import Floats, Image, Ints, Mask
-from canthus.models.depth_maps import bridged, fill_holes, small_holes, smoothed
-from canthus.models.meshes import Mesh, grid_triangles, longest_edges
-from canthus.models.raster import rasterise
-from canthus.models.surface import GRID, Surface, to_grid
+from canthus.models.shape.depth_maps import bridged, fill_holes, small_holes, smoothed
+from canthus.models.shape.meshes import Mesh, grid_triangles, longest_edges
+from canthus.models.shape.raster import rasterise
+from canthus.models.shape.surface import GRID, Surface, to_grid
 from canthus.models.zernike import patch_moments, patches
 
 SIDE, NOSE_PX, EYES_APART_PX = 160, (80, 90), 80

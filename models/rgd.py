@@ -12,7 +12,7 @@ import numpy as np
 
 from canthus.models.arrays import Arrays, Floats, Image
 from canthus.models.compiled import compiled
-from canthus.models.surface import Surface, to_grid
+from canthus.models.shape.surface import Surface, to_grid
 
 RAYS, POINTS, STEP_MM = 72, 50, 1.0
 KNOTS = np.array([2.0, 4.0, 10.0, 32.0])

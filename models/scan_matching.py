@@ -13,17 +13,17 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from canthus.models.arrays import Arrays, Floats, Ints, Mask
-from canthus.models.depth_maps import bridged, smoothed
 from canthus.models.polar import SIDE, bridged_maps
 from canthus.models.rgd import POINTS, RAYS, geodesics_3d
-from canthus.models.shape_evidence import (
+from canthus.models.shape.depth_maps import bridged, smoothed
+from canthus.models.shape.shape_evidence import (
     CELLS_MM,
     LEAST_CELLS,
     ShapeModel,
     at_mean_size,
     cell_depths_mm,
 )
-from canthus.models.surface import Surface
+from canthus.models.shape.surface import Surface
 from canthus.models.zernike import ORDER, PATCH, patch_squares, robust_distances
 
 SHAPE, GEODESICS, POLAR_DEPTH, POLAR_COLOUR = "shape", "rays", "polar_depth", "polar_colour"

@@ -4,18 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from canthus.stream.archive.replays import replay
     from canthus.stream.events import Event, EventType
-    from canthus.stream.replays import replay
-    from canthus.stream.subscriber import MissedEvents, subscribe
+    from canthus.stream.journal.subscriber import MissedEvents, subscribe
 
 __all__ = ["Event", "EventType", "MissedEvents", "replay", "subscribe"]
 
 _HOMES = {
     "Event": "events",
     "EventType": "events",
-    "MissedEvents": "subscriber",
-    "replay": "replays",
-    "subscribe": "subscriber",
+    "MissedEvents": "journal.subscriber",
+    "replay": "archive.replays",
+    "subscribe": "journal.subscriber",
 }
 
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from canthus.models.evidence import Doubt, quality
-from canthus.models.pose import Face
+from canthus.models.face.pose import Face
+from canthus.models.scoring.evidence import Doubt, quality
 from canthus.stream.messages import Advice
 
 QUICK_S, STEADY_S, RESTING_S = 0.12, 0.19, 0.39
@@ -38,9 +38,9 @@ class Attention:
         return not self.looks or (self.advice.standing == "close" and self.looks < 2)
 
     def wants(
-        self, face: Face, time_s: float, doubt: Doubt = Doubt.NONE, thrift: float = 1.0
+        self, face: Face, time_s: float, doubt: Doubt = Doubt.NONE, pause_scale: float = 1.0
     ) -> bool:
-        """With less `thrift`, for a matcher whose looks are cheap, the pauses are shorter."""
+        """With less `pause_scale`, for a matcher whose looks are cheap, the pauses are shorter."""
         waited_s, standing = time_s - self.looked_s, self.advice.standing
         if self.hurried or doubt == Doubt.LOST:
             return waited_s >= QUICK_S
@@ -48,7 +48,7 @@ class Attention:
             return True
         if waited_s >= STEADY_S and self._is_new(face):
             return True
-        pause_s = PAUSES_S[standing] * (1 if self.settled else thrift)
+        pause_s = PAUSES_S[standing] * (1 if self.settled else pause_scale)
         return waited_s >= min(pause_s * BACK_OFF**self._idle_looks, LONGEST_PAUSE_S)
 
     def looked(self, face: Face, time_s: float, advice: Advice) -> None:

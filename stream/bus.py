@@ -11,10 +11,10 @@ from pydantic import Field, TypeAdapter
 
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
-from canthus.stream.cameras import CameraName
+from canthus.stream.capture.cameras import CameraName
 from canthus.stream.keys import Keys
 from canthus.stream.messages import Reply, Request, decode_reply, encode
-from canthus.stream.reports import Note, Record
+from canthus.stream.processes.control import Note, Record
 from canthus.stream.sockets import Disconnected, Line
 
 MAX_MESSAGE_BYTES = 16_000_000
@@ -53,7 +53,7 @@ class Answer(Envelope):
     """The gallery's."""
 
 
-class Rebuff(Envelope):
+class Rejected(Envelope):
     kind: Literal["rebuff"] = "rebuff"
     cause: str
 
@@ -61,8 +61,8 @@ class Rebuff(Envelope):
 CALLS: TypeAdapter[Hello | Ask | Tell] = TypeAdapter(
     Annotated[Hello | Ask | Tell, Field(discriminator="kind")]
 )
-_ANSWERS: TypeAdapter[Welcome | Answer | Rebuff] = TypeAdapter(
-    Annotated[Welcome | Answer | Rebuff, Field(discriminator="kind")]
+_ANSWERS: TypeAdapter[Welcome | Answer | Rejected] = TypeAdapter(
+    Annotated[Welcome | Answer | Rejected, Field(discriminator="kind")]
 )
 
 
@@ -109,7 +109,7 @@ class Link:
             answer = _ANSWERS.validate_json(envelope)
         except (ValueError, CanthusError):
             raise self._garbled() from None
-        if isinstance(answer, Rebuff):
+        if isinstance(answer, Rejected):
             self.close()
             raise Disconnected(f"the classifier turned this worker away: {answer.cause}")
         if isinstance(answer, Answer):

@@ -5,11 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from canthus.gallery.recognizer import FINAL_DEVIATIONS, Comparison, Recognizer, is_someone_else
-from canthus.models.decision import Outcome
+from canthus.gallery.match.recognizer import (
+    FINAL_DEVIATIONS,
+    Comparison,
+    Recognizer,
+    is_someone_else,
+)
 from canthus.models.errors import CanthusError, Reason
-from canthus.models.evidence import Evidence, Look, Summary, weakness
-from canthus.models.pose import BOX_PUPILS
+from canthus.models.face.pose import BOX_PUPILS
+from canthus.models.scoring.decision import Outcome
+from canthus.models.scoring.evidence import Evidence, Look, Summary, weakness
 from canthus.stream.events import Event, EventPerson, EventType
 from canthus.stream.messages import (
     Advice,
@@ -142,9 +147,9 @@ class Classifier:
 
     def _shortlist(self, camera: str, request: AskShortlist) -> Reply:
         recognizer = self._recognizer
-        if request.matcher != recognizer.matcher.key:
+        if request.matcher != recognizer.describer.key:
             return Refusal(
-                cause=f"it matches with {recognizer.matcher.key} and the worker with "
+                cause=f"it matches with {recognizer.describer.key} and the worker with "
                 f"{request.matcher}; give both the same version of Canthus and the same weights"
             )
         visit, people = self._visits[camera].get(request.track), []
@@ -293,7 +298,7 @@ class Classifier:
             box=moment.box,
             person=self._person(visit),
             confidence=visit.confidence,
-            matcher=self._recognizer.matcher.name,
+            matcher=self._recognizer.describer.name,
             **details,
         )
 

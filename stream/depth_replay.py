@@ -5,28 +5,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from canthus.gallery.depth_frames import DepthRecording
-from canthus.gallery.matcher import Matcher
-from canthus.models.depth_camera import DepthFrame
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.media.depth_frames import DepthRecording
 from canthus.models.errors import InputError
-from canthus.models.frames import Still
+from canthus.models.face.frames import Still
+from canthus.models.shape.depth_camera import DepthFrame
 from canthus.stream.bus import Link
 from canthus.stream.depth_watcher import DepthWatcher
-from canthus.stream.reports import Finished, Piece, text
+from canthus.stream.processes.control import Finished, Piece, text
 
 if TYPE_CHECKING:
-    from canthus.stream.parent import Parent
+    from canthus.stream.processes.child_main import Parent
 
 
-def watch_depth(piece: Piece, matcher: Matcher, link: Link, parent: "Parent") -> Finished:
+def watch_depth(piece: Piece, describer: Describer, link: Link, parent: "Parent") -> Finished:
     """A frame that cannot be read is reported at the end, and the others are still used."""
-    watcher, problems, frames, period_s = DepthWatcher(matcher, link.ask), [], 0, 0.0
+    watcher, problems, frames, period_s = DepthWatcher(describer, link.ask), [], 0, 0.0
     try:
         with ExitStack() as stack:
             recording = DepthRecording(piece.path)
             annotator, period_s = None, 1 / recording.fps
             if piece.annotate:
-                from canthus.stream.annotation import Annotator
+                from canthus.stream.capture.annotation import Annotator
 
                 annotator = stack.enter_context(Annotator(piece.annotate))
             for number in range(len(recording)):

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from canthus.gallery.recognizer import FINAL_DEVIATIONS, Candidate, Recognizer
-from canthus.gallery.scan_probes import Probe
-from canthus.gallery.scan_recognizer import ScanRecognizer, undecided_because
-from canthus.gallery.scans import shape_model
+from canthus.gallery.describe.scan_probes import SurfaceLook
+from canthus.gallery.describe.scans import shape_model
+from canthus.gallery.match.recognizer import FINAL_DEVIATIONS, Candidate, Recognizer
+from canthus.gallery.match.scan_recognizer import ScanRecognizer, undecided_because
 from canthus.models.arrays import Floats
-from canthus.models.decision import Outcome
 from canthus.models.errors import Reason
-from canthus.models.evidence import Look
 from canthus.models.scan_matching import ScanTable, ScanTemplate
-from canthus.models.shape_evidence import LEAST_CELLS
+from canthus.models.scoring.decision import Outcome
+from canthus.models.scoring.evidence import Look
+from canthus.models.shape.shape_evidence import LEAST_CELLS
 from canthus.stream.classifier import EARLY_LOOKS, EARLY_S, FIRST_LOOK_MARGIN, MOST_VISITS
 from canthus.stream.events import Event, EventPerson, EventType
 from canthus.stream.messages import Advice, Moment, TellDeparture, TellScan
@@ -30,7 +30,7 @@ class _Visit:
     track: str
     started_s: float
     moment: Moment
-    probe: Probe
+    probe: SurfaceLook
     """The newest look, with each cell's mean depth over all of them: a sensor's noise cancels."""
     counts: Floats
     looks: int = 1
@@ -39,7 +39,7 @@ class _Visit:
     named: Candidate | None = None
     said_unknown: bool = False
 
-    def add(self, probe: Probe) -> None:
+    def add(self, probe: SurfaceLook) -> None:
         before, new = self.probe.template.cells_mm, probe.template
         self.counts, self.looks = self.counts + new.seen, self.looks + 1
         known = before + new.seen * (new.cells_mm - before) / np.maximum(self.counts, 1)
@@ -47,7 +47,7 @@ class _Visit:
         mean = replace(new, cells_mm=cells, seen=seen, grain_mm=grain_mm)
         self.probe = replace(probe, template=mean)
 
-    def is_not(self, probe: Probe) -> bool:
+    def is_not(self, probe: SurfaceLook) -> bool:
         if probe.weakness or self.probe.weakness:
             return False
         if np.sum(self.probe.template.seen & probe.template.seen) < 2 * LEAST_CELLS:
@@ -69,7 +69,7 @@ class DepthVisits:
     def look(self, camera: str, request: TellScan) -> tuple[Advice, list[Event]]:
         self._follow_gallery()
         look = Look(**vars(request.picture)) if request.picture else None
-        probe = Probe(ScanTemplate.from_arrays(request.template), look, request.is_coarse)
+        probe = SurfaceLook(ScanTemplate.from_arrays(request.template), look, request.is_coarse)
         events = []
         if (visit := self._visits.get((camera, request.track))) is None:
             if len(own := self._keys(camera)) >= MOST_VISITS:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canthus.gallery.matcher import Matcher
-from canthus.gallery.scan_probes import FoundSurface, surfaces_in
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.describe.scan_probes import FoundSurface, surfaces_in
 from canthus.models.arrays import Floats
-from canthus.models.depth_camera import DepthFrame
 from canthus.models.errors import CanthusError
-from canthus.models.evidence import Doubt
 from canthus.models.rgd import ray_points_mm
+from canthus.models.scoring.evidence import Doubt
+from canthus.models.shape.depth_camera import DepthFrame
 from canthus.stream.attention import STEADY_S
 from canthus.stream.messages import (
     Advice,
@@ -42,8 +42,8 @@ class _Visit:
 class DepthWatcher:
     """For one source, whose frames come in order of time."""
 
-    def __init__(self, matcher: Matcher, ask: Callable[[Request], Reply]) -> None:
-        self._matcher, self._ask = matcher, ask
+    def __init__(self, describer: Describer, ask: Callable[[Request], Reply]) -> None:
+        self._describer, self._ask = describer, ask
         self._tracker = Tracker()
         self._visits: dict[Track, _Visit] = {}
         self._searched_s = -math.inf
@@ -94,7 +94,7 @@ class DepthWatcher:
         if settled and moment.media_time - visit.looked_s < RECHECK_S:
             visit.moment = moment
             return
-        probe = found.probe(self._matcher)
+        probe = found.probe(self._describer)
         request = TellScan(
             track=track.id,
             started_s=track.started_s,

@@ -17,7 +17,7 @@ from pydantic import (
 
 from canthus.models.arrays import Floats
 from canthus.models.errors import Reason
-from canthus.models.evidence import Doubt
+from canthus.models.scoring.evidence import Doubt
 
 MOST_MODELS = 64
 LARGEST_VALUE = 1e9
@@ -61,7 +61,7 @@ class AskShortlist(Message):
 
     kind: Literal["ask_shortlist"] = "ask_shortlist"
     matcher: Id
-    """The worker's `Matcher.key`. Vectors of one matcher mean nothing to another."""
+    """The worker's `Describer.key`. Vectors of one matcher mean nothing to another."""
     track: Id
     channels: Vectors
 

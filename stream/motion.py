@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from canthus.models.arrays import Image, Mask
-from canthus.models.regions import Region
+from canthus.models.face.regions import Region
 
 THUMBNAIL_WIDTH = 256
 CHANGE_LEVELS = 12

@@ -12,19 +12,19 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from canthus.gallery.database import StorageError
+from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import Options
-from canthus.stream import reports
-from canthus.stream.cameras import Camera
-from canthus.stream.children import Chorus
-from canthus.stream.journal import RETENTION_DAYS, Journal
+from canthus.stream.capture.cameras import Camera
+from canthus.stream.journal.journal import RETENTION_DAYS, Journal
+from canthus.stream.journal.publisher import JournalFeed, Publisher
+from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys
-from canthus.stream.publisher import JournalFeed, Publisher
-from canthus.stream.recorder import Recorder
-from canthus.stream.reports import CameraHealth, ClassifierTask, Report, WorkerTask
+from canthus.stream.processes import control
+from canthus.stream.processes.children import RepeatedLogFilter
+from canthus.stream.processes.control import CameraHealth, ClassifierTask, Report, WorkerTask
+from canthus.stream.processes.supervisor import STUCK_AFTER_S, ChildSlot, Supervisor
 from canthus.stream.sockets import events_endpoint
-from canthus.stream.supervisor import STUCK_AFTER_S, Post, Supervisor
 
 log = logging.getLogger(__name__)
 
@@ -52,12 +52,14 @@ class Site:
     stuck_after_s: float = STUCK_AFTER_S
 
 
-def worker_posts(task: WorkerTask, cameras: Sequence[Camera]) -> list[Post]:
+def worker_slots(task: WorkerTask, cameras: Sequence[Camera]) -> list[ChildSlot]:
     for camera in cameras:
         camera.secret_address()  # a missing password is told now, not at every attempt
     return [
-        Post(
-            "camera_worker", f"worker of {camera.name}", task.model_copy(update={"camera": camera})
+        ChildSlot(
+            "capture.camera_worker",
+            f"worker of {camera.name}",
+            task.model_copy(update={"camera": camera}),
         )
         for camera in cameras
     ]
@@ -75,14 +77,14 @@ class Service:
         self._site = site
         self._failure: BaseException | None = None
         self._stopping = threading.Event()
-        self._chorus = Chorus()
+        self._log_filter = RepeatedLogFilter()
         self._malformed = 0
         self._changed = threading.Condition()
         self._last_seq = 0
         self._health = {camera.name: CameraHealth(name=camera.name) for camera in site.cameras}
         self._pictures: dict[str, list[list[bytes]]] = {}
         """For each camera, an empty list from each caller who is waiting for a picture."""
-        self._corrections: dict[str, reports.Corrected | None] = {}
+        self._corrections: dict[str, control.Corrected | None] = {}
 
     def __enter__(self) -> Self:
         site = self._site
@@ -100,9 +102,9 @@ class Service:
             self._recorder = Recorder(self.journal, self._announce)
             stack.callback(self._recorder.close, "Canthus was stopped")
             folder = TemporaryDirectory(prefix="canthus-", ignore_cleanup_errors=True)
-            posts = self._posts(Path(stack.enter_context(folder)))
-            self._classifier = posts[0]
-            self._supervisor = Supervisor(posts, self._hear, site.stuck_after_s)
+            slots = self._slots(Path(stack.enter_context(folder)))
+            self._classifier = slots[0]
+            self._supervisor = Supervisor(slots, self._hear, site.stuck_after_s)
             stack.callback(self._supervisor.stop, _STOP_GRACE_S)
             thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
             thread.start()
@@ -117,8 +119,8 @@ class Service:
         if self._failure:
             raise self._failure
 
-    def _posts(self, bus_folder: Path) -> list[Post]:
-        site, bus = self._site, reports.local_bus(bus_folder)
+    def _slots(self, bus_folder: Path) -> list[ChildSlot]:
+        site, bus = self._site, control.local_bus(bus_folder)
         classifying = ClassifierTask(
             gallery=site.gallery,
             options=site.options,
@@ -128,8 +130,8 @@ class Service:
             live=True,
         )
         watching = WorkerTask(bus=bus, options=site.options, gallery=site.gallery)
-        workers = worker_posts(watching, site.cameras)
-        return [Post("classifier_process", "classifier", classifying), *workers]
+        workers = worker_slots(watching, site.cameras)
+        return [ChildSlot("processes.classifier_process", "classifier", classifying), *workers]
 
     @property
     def healthy(self) -> bool:
@@ -159,7 +161,7 @@ class Service:
         tray: list[bytes] = []
         with self._changed:
             self._pictures.setdefault(camera, []).append(tray)
-        self._classifier.send(reports.Preview(camera=camera))
+        self._classifier.send(control.Preview(camera=camera))
         with self._changed:
             self._changed.wait_for(lambda: tray, timeout_s)
             self._pictures[camera] = [t for t in self._pictures[camera] if t is not tray]
@@ -169,7 +171,7 @@ class Service:
         """Keep the face of this recent visit from getting the name that it got."""
         with self._changed:
             self._corrections[track] = None
-        self._classifier.send(reports.Correct(track=track))
+        self._classifier.send(control.Correct(track=track))
         with self._changed:
             self._changed.wait_for(lambda: self._corrections.get(track), _CORRECTION_TIMEOUT_S)
             outcome = self._corrections.pop(track, None)
@@ -198,7 +200,7 @@ class Service:
                     self.journal.prune(self._site.retention_days)
                     prune_at_s = time.monotonic() + _PRUNE_S
             except StorageError as error:
-                self._chorus.say(str(error), logging.ERROR)
+                self._log_filter.log(str(error), logging.ERROR)
             self._stopping.wait(_UPKEEP_S)
 
     def _announce(self, seq: int) -> None:
@@ -207,29 +209,29 @@ class Service:
             self._last_seq = seq
             self._changed.notify_all()
 
-    def _hear(self, post: Post, report: Report) -> None:
+    def _hear(self, slot: ChildSlot, report: Report) -> None:
         match report:
-            case reports.Decided(events=events):
+            case control.Decided(events=events):
                 self._recorder.record(events)
-            case reports.Noted(camera=camera, note=reports.Status() as status):
+            case control.Noted(camera=camera, note=control.Status() as status):
                 self._update(status.health.model_copy(update={"name": camera}), status.jpeg)
-            case reports.Left(camera=camera, detail=detail):
+            case control.Left(camera=camera, detail=detail):
                 self._update(CameraHealth(name=camera, detail=detail))
-            case reports.Ready() if post is self._classifier:
+            case control.Ready() if slot is self._classifier:
                 self.matcher_name = report.matcher
-            case reports.Malformed():
+            case control.Malformed():
                 self._malformed += 1
-            case reports.Corrected(track=track):
+            case control.Corrected(track=track):
                 with self._changed:
                     if track in self._corrections:
                         self._corrections[track] = report
                         self._changed.notify_all()
-            case reports.Exited() if not self._stopping.is_set():
-                self._mourn(post)
+            case control.Exited() if not self._stopping.is_set():
+                self._on_child_exit(slot)
 
-    def _mourn(self, post: Post) -> None:
-        if isinstance(post.task, WorkerTask) and post.task.camera:
-            self._classifier.send(reports.Drop(camera=post.task.camera.name))
+    def _on_child_exit(self, slot: ChildSlot) -> None:
+        if isinstance(slot.task, WorkerTask) and slot.task.camera:
+            self._classifier.send(control.Drop(camera=slot.task.camera.name))
             return
         self._recorder.interrupt("the classifier stopped")
         for health in self.health():

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from canthus.models.arrays import Floats
-from canthus.models.evidence import Doubt
-from canthus.models.pose import Face
-from canthus.models.regions import Region
+from canthus.models.face.pose import Face
+from canthus.models.face.regions import Region
+from canthus.models.scoring.evidence import Doubt
 
 MOST_TRACKS = 64
 GLIMPSE_S, WALKING_S, STANDING_S = 0.7, 2.0, 5.0

@@ -13,15 +13,15 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from canthus.gallery.matcher import SMALLEST_PUPILS_PX, Matcher, Observation
+from canthus.gallery.describe.describer import SMALLEST_PUPILS_PX, Describer, Observation
 from canthus.models.arrays import Floats, Mask
 from canthus.models.errors import CanthusError, Reason
-from canthus.models.evidence import Doubt
-from canthus.models.frames import Frame
-from canthus.models.frontal import to_frontal
-from canthus.models.pose import Face
-from canthus.models.regions import merge_faces, same_place
+from canthus.models.face.frames import Frame
+from canthus.models.face.frontal import to_frontal
+from canthus.models.face.pose import Face
+from canthus.models.face.regions import merge_faces, same_place
 from canthus.models.rgd import RayModel, error_vector, ray_points_mm
+from canthus.models.scoring.evidence import Doubt
 from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
 from canthus.stream.messages import (
     Advice,
@@ -100,13 +100,13 @@ class Watcher:
     """For one source, whose frames come in order of time."""
 
     def __init__(
-        self, matcher: Matcher, ask: Callable[[Request], Reply], scope: Scope | None = None
+        self, describer: Describer, ask: Callable[[Request], Reply], scope: Scope | None = None
     ) -> None:
         self.skipped: Counter[Reason] = Counter()
         """How many faces left without a single look, and why."""
-        self._matcher, self._ask, self._scope = matcher, ask, scope or Scope()
+        self._describer, self._ask, self._scope = describer, ask, scope or Scope()
         self._smallest_px = max(self._scope.min_face_px, SMALLEST_PUPILS_PX)
-        self._thrift = 1.0 if matcher.embedder else 0.5
+        self._pause_scale = 1.0 if describer.embedder else 0.5
         self._tracker = Tracker()
         self._visits: dict[Track, _Visit] = {}
         self._displaced: dict[Track, _Visit] = {}
@@ -129,7 +129,7 @@ class Watcher:
         for track in due:
             self._visits[track].tried_s = now_s
             if track.missed < 3 and (
-                face := self._matcher.finder.glance(frame, track.expected(now_s))
+                face := self._describer.finder.glance(frame, track.expected(now_s))
             ):
                 faces.append(face)
         seen = self._tracker.update(self._in_scope(faces), due, now_s)
@@ -179,7 +179,7 @@ class Watcher:
     def _start(self, frame: Frame) -> None:
         self.close()
         self._shape = height, width = frame.grey.shape
-        finder = self._matcher.finder
+        finder = self._describer.finder
         scale = min(
             1.0, finder.SEARCH_PUPILS_PX / max(self._smallest_px, finder.SMALLEST_SOUGHT_PX)
         )
@@ -200,7 +200,7 @@ class Watcher:
 
     def _search(self, frame: Frame) -> list[Face]:
         assert self._gate
-        now_s, since_s, finder = self._now_s, self._searched_s, self._matcher.finder
+        now_s, since_s, finder = self._now_s, self._searched_s, self._describer.finder
         held = [track for track in self._tracker.tracks if not track.missed]
         margins = _BODY
         if now_s - self._bodies_searched_s >= BODY_SEARCH_S:
@@ -249,19 +249,19 @@ class Watcher:
         visit.passed_over = None
         if face.pupils_px < self._smallest_px:
             visit.passed_over = Reason.TOO_SMALL
-        elif face.turn_deg > self._matcher.finder.MOST_TURN_DEG:
+        elif face.turn_deg > self._describer.finder.MOST_TURN_DEG:
             visit.passed_over = Reason.TURNED_AWAY
-        elif track.best_score < self._matcher.finder.PHOTO_SCORE:
+        elif track.best_score < self._describer.finder.PHOTO_SCORE:
             visit.passed_over = Reason.NO_FACE
         if visit.passed_over or not visit.attention.wants(
-            face, self._now_s, track.doubt, self._thrift
+            face, self._now_s, track.doubt, self._pause_scale
         ):
             return
         if face.turn_deg > SIDE_VIEW_DEG:  # a glance places its points poorly
-            face = self._matcher.finder.confirm(frame, face) or face
+            face = self._describer.finder.confirm(frame, face) or face
         visit_id = visit.attention.advice.visit
         # The mirror image errs a little differently, so every other look takes it.
-        seen = self._matcher.observe(frame, face, [(-1) ** visit.attention.looks])
+        seen = self._describer.observe(frame, face, [(-1) ** visit.attention.looks])
         advice = self._tell(track, seen, moment)
         if advice.standing == "someone_else":
             visit.moment, velocity_px = before, track.velocity_px
@@ -278,8 +278,8 @@ class Watcher:
                 its.recheck(visit_id or track.id)
 
     def _tell(self, track: Track, seen: Observation, moment: Moment) -> Advice:
-        look = self._matcher.look(seen)
-        ask = AskShortlist(matcher=self._matcher.key, track=track.id, channels=look.channels)
+        look = self._describer.look(seen)
+        ask = AskShortlist(matcher=self._describer.key, track=track.id, channels=look.channels)
         shortlist = self._expect(Shortlist, ask)
         if shortlist.revision != self._revision or len(self._models) > MODELS_HELD:
             self._models, self._revision = {}, shortlist.revision
@@ -307,7 +307,7 @@ class Watcher:
 
     def _is_real(self, track: Track) -> bool:
         """A pattern in a wall or a hand can pass for a face, but not clearly and again."""
-        return track.sightings >= 3 and track.best_score >= self._matcher.finder.SURE_SCORE
+        return track.sightings >= 3 and track.best_score >= self._describer.finder.SURE_SCORE
 
     def _end(self, track: Track) -> None:
         self._tracker.tracks.remove(track)

@@ -1,6 +1,6 @@
 """What every test gets: a sealed environment, the test data, and the programs that tests start.
 
-Fixtures in tests/*_fixtures.py are loaded for all tests. Other modules here are imported by name.
+Fixtures in support/*_fixtures.py are loaded for all tests. Its other modules are imported by name.
 """
 
 import os
@@ -19,7 +19,7 @@ from hypothesis import HealthCheck, settings  # noqa: E402
 TESTS = Path(__file__).resolve().parent
 CHECKOUT = TESTS.parent
 
-pytest_plugins = ["pytester", *sorted(path.stem for path in TESTS.glob("*_fixtures.py"))]
+pytest_plugins = ["pytester", *sorted(path.stem for path in TESTS.glob("support/*_fixtures.py"))]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -13,15 +13,15 @@ from tempfile import mkdtemp
 from canthus.app.benchmark.scene import Scene
 from canthus.app.benchmark.stages import time_stages
 from canthus.gallery import Gallery, parameters
-from canthus.gallery.photos import read_photo
-from canthus.gallery.store import Store
-from canthus.gallery.video import Recording
+from canthus.gallery.media.photos import read_photo
+from canthus.gallery.media.video import Recording
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
-from canthus.models.frames import Still
+from canthus.models.face.frames import Still
 from canthus.models.rgd import error_vector, fit_model
-from canthus.stream.cameras import Camera
+from canthus.stream.archive.replays import Summary, replay
+from canthus.stream.capture.cameras import Camera
 from canthus.stream.events import EventType
-from canthus.stream.replays import Summary, replay
 from canthus.stream.service import Service, Site
 
 LIVE_S, LIVE_START_S = 15.0, 180.0
@@ -69,8 +69,8 @@ def stages(scene: Scene) -> Iterator[Figure]:
         each = f"{stage.calls} calls of {1000 * stage.cpu_s / stage.calls:.2f} ms"
         yield Figure(stage.name, 100 * stage.cpu_s / total_s, f"% of the CPU, in {each}")
     frame = Still.from_rgb(read_photo(scene.photo(0)))
-    for face in scene.matcher.faces(frame)[:1]:
-        rays, mean = scene.matcher.observe(frame, face).rays, parameters.mean_surface()
+    for face in scene.describer.faces(frame)[:1]:
+        rays, mean = scene.describer.observe(frame, face).rays, parameters.mean_surface()
         names = {"work": error_vector, "face": rays, "model": fit_model(mean, mean, rays)}
         best_s = min(timeit.repeat("work(face, model)", number=1000, globals=names))
         yield Figure("one error vector", 1000 * best_s, "microseconds")

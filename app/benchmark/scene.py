@@ -13,16 +13,16 @@ from canthus.app.synthetic.camera import Light, Pose, photograph
 from canthus.app.synthetic.film import GRAIN, film, one_by_one
 from canthus.app.synthetic.heads import head
 from canthus.gallery import Gallery
-from canthus.gallery.matcher import Matcher
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.describe.templates import TemplateMaker, channels_key, pack_channels
+from canthus.gallery.media.video import Recording
 from canthus.gallery.records import View, new_id
-from canthus.gallery.store import Store
-from canthus.gallery.templates import TemplateMaker, channels_key, pack_channels
-from canthus.gallery.video import Recording
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
-from canthus.models.evidence import Evidence, Look
 from canthus.models.options import Options
-from canthus.models.whitening import unit
-from canthus.stream.encoding import Encoder
+from canthus.models.scoring.evidence import Evidence, Look
+from canthus.models.scoring.whitening import unit
+from canthus.stream.capture.encoding import Encoder
 
 SIZE, VISITORS, VISIT_S = (1280, 720), 6, 3.0
 EMPTY_S, EMPTY_FPS = 30, 15
@@ -39,10 +39,10 @@ class Scene:
     own_gallery: Path | None = None
 
     @cached_property
-    def matcher(self) -> Matcher:
-        matcher = Matcher.load(self.options)
-        matcher.warm_up()
-        return matcher
+    def describer(self) -> Describer:
+        describer = Describer.load(self.options)
+        describer.warm_up()
+        return describer
 
     @cached_property
     def video(self) -> Path:
@@ -64,7 +64,7 @@ class Scene:
     @property
     def matched(self) -> Options:
         """The options with `auto` settled, so that nothing is downloaded or said twice."""
-        return Options(self.matcher.name, self.options.false_alarm)
+        return Options(self.describer.name, self.options.false_alarm)
 
     @cached_property
     def empty_room(self) -> Path:
@@ -95,7 +95,7 @@ class Scene:
 
         A nobody has random vectors and a synthetic head's ray model, and costs what a person does.
         """
-        maker, present = TemplateMaker(self.matcher), len(store.people())
+        maker, present = TemplateMaker(self.describer), len(store.people())
         with Store(self.gallery) as source:
             for person in source.people()[present:people]:
                 views = source.views(person.id)
@@ -109,7 +109,7 @@ class Scene:
         if not views:
             raise CanthusError("no face was found in a synthetic photo; run `canthus doctor`")
         seen = maker.observe(views[0])
-        templates, look = maker.templates([seen], []), self.matcher.look(seen)
+        templates, look = maker.templates([seen], []), self.describer.look(seen)
         for number in range(present, people):
             rng = np.random.default_rng(number)
             channels = {
@@ -117,6 +117,6 @@ class Scene:
                 for name, vector in look.channels.items()
             }
             summary = Evidence([Look(channels, look.detail_px, 0, 0)]).summary()
-            templates[channels_key(self.matcher)] = pack_channels(summary)
+            templates[channels_key(self.describer)] = pack_channels(summary)
             blank = View(new_id(), "", np.zeros_like(views[0].image), views[0].points_px)
             store.add(f"Nobody {number}", [blank], [], templates)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from canthus.gallery.matcher import Matcher
-from canthus.gallery.recognizer import Recognizer
-from canthus.gallery.store import Store
-from canthus.gallery.video import Recording
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.media.video import Recording
+from canthus.gallery.store.store import Store
 from canthus.models.options import Options
 from canthus.stream.classifier import Classifier
 from canthus.stream.messages import Reply, Request, decode_reply, decode_request, encode
@@ -53,26 +53,26 @@ class Stopwatch:
 
 
 def time_stages(video: Path, gallery: Path, options: Options) -> list[Stage]:
-    matcher, watch = Matcher.load(options), Stopwatch()
-    matcher.warm_up()
+    describer, watch = Describer.load(options), Stopwatch()
+    describer.warm_up()
     with Store(gallery) as store, Recording(video) as recording:
-        classifier = Classifier(Recognizer(store, matcher, options))
+        classifier = Classifier(Recognizer(store, describer, options))
 
         def ask(request: Request) -> Reply:
             reply, _ = classifier.handle("bench", decode_request(encode(request)))
             return decode_reply(encode(reply))
 
-        watcher = Watcher(matcher, watch.timed("packing messages", ask))
+        watcher = Watcher(describer, watch.timed("packing messages", ask))
         watch.attach("motion gate and tracking", watcher, "see")
         watch.attach("error vectors", watcher, "_tell")
-        watch.attach("searching for faces", matcher.finder, "search")
-        watch.attach("confirming new faces", matcher.finder, "confirm")
-        watch.attach("following faces", matcher.finder, "glance")
-        watch.attach("landmarks, endocanthions, channels", matcher, "observe")
-        watch.attach("whitening", matcher, "look")
+        watch.attach("searching for faces", describer.finder, "search")
+        watch.attach("confirming new faces", describer.finder, "confirm")
+        watch.attach("following faces", describer.finder, "glance")
+        watch.attach("landmarks, endocanthions, channels", describer, "observe")
+        watch.attach("whitening", describer, "look")
         watch.attach("shortlist, SVMs, decision", classifier, "handle")
-        if matcher.embedder:
-            watch.attach("network embedding", matcher, "embedder")
+        if describer.embedder:
+            watch.attach("network embedding", describer, "embedder")
         frames, decode = recording.frames(), watch.timed("decoding", next)
         while frame := decode(frames, None):
             watcher.see(frame)

@@ -7,9 +7,9 @@ from canthus.app.bridges.broker import Connection
 from canthus.app.bridges.settings import MqttSettings
 from canthus.app.bridges.topics import NOBODY, OFFLINE, ONLINE, Messages, Topics
 from canthus.models.errors import InputError
+from canthus.stream.capture.secrets import read_secret
 from canthus.stream.events import Event, EventType
-from canthus.stream.journal import EVERYTHING, Filters, Journal
-from canthus.stream.secrets import read_secret
+from canthus.stream.journal.journal import EVERYTHING, Filters, Journal
 from canthus.stream.service import Service
 
 _ARRIVALS = (EventType.IDENTIFIED, EventType.UNKNOWN)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from canthus.models.errors import CanthusError
 from canthus.stream.events import Event
-from canthus.stream.journal import Filters, Journal
+from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.service import Service
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.25, 10.0

@@ -12,9 +12,9 @@ from canthus.app.bridges.settings import WebhookSettings
 from canthus.app.kept_secrets import kept_secret
 from canthus.gallery.records import checked_name
 from canthus.models.errors import InputError
+from canthus.stream.capture.secrets import read_secret
 from canthus.stream.events import Event
-from canthus.stream.journal import Filters, Journal
-from canthus.stream.secrets import read_secret
+from canthus.stream.journal.journal import Filters, Journal
 
 SECRET_FILE = "webhook.secret"
 ANSWER_WAIT_S = 10.0

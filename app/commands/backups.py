@@ -21,7 +21,7 @@ def backup(file: File, gallery: GalleryOption = None) -> None:
 
     It is safe while the service runs. The file holds faces and names, and is not encrypted.
     """
-    from canthus.stream.backups import back_up
+    from canthus.stream.journal.backups import back_up
 
     with output.progress("Backing up", None):
         back_up(gallery_folder(gallery), file)
@@ -35,7 +35,7 @@ def restore(file: File, gallery: GalleryOption = None) -> None:
     It is safe while the service runs. People who were enrolled since stay. Events are put back
     only into a folder that has none.
     """
-    from canthus.stream import backups
+    from canthus.stream.journal import backups
 
     with output.progress("Restoring", None):
         done = backups.restore(gallery_folder(gallery), file)

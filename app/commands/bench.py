@@ -52,7 +52,7 @@ def bench(
         own_gallery = gallery_folder(gallery) if video or gallery else None
         scene = Scene(Path(scratch), Options(matcher), video, own_gallery)
         watched = video or "a synthetic 720p video"
-        output.note(f"Watching {watched} with the {scene.matcher.name} matcher")
+        output.note(f"Watching {watched} with the {scene.describer.name} matcher")
         for measure in dict.fromkeys(only or Measure):
             if measure == Measure.galleries:
                 output.note("Filling galleries with synthetic people")

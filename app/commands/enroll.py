@@ -13,8 +13,8 @@ from canthus.models.errors import InputError
 from canthus.models.options import Options
 
 if TYPE_CHECKING:
-    from canthus.gallery.enrolment import Verdict
-    from canthus.gallery.intake import Given
+    from canthus.gallery.enrol.enrolment import FileVerdict
+    from canthus.gallery.enrol.intake import Given
 
 
 def register(app: typer.Typer) -> None:
@@ -58,8 +58,8 @@ def enroll(
     if (name or camera) if folder else not (name and (files or camera)):
         raise typer.BadParameter("give NAME FILE..., or NAME --camera SOURCE, or --from DIR alone")
     from canthus.gallery import Gallery
-    from canthus.gallery.folders import person_folders, usable_files
-    from canthus.gallery.intake import SUFFIXES
+    from canthus.gallery.enrol.intake import SUFFIXES
+    from canthus.gallery.media.folders import person_folders, usable_files
     from canthus.gallery.records import checked_consent, checked_expiry
 
     if name and Path(name).suffix.lower() in SUFFIXES and Path(name).is_file():
@@ -69,7 +69,7 @@ def enroll(
     if folder:
         work = {path.name: [path] for path in person_folders(folder)}
     elif name and camera:
-        from canthus.stream.sources import camera_frames
+        from canthus.stream.capture.sources import camera_frames
 
         output.note(f"look at the camera for {seconds:g} s, and turn a little to each side")
         work[name].append(camera_frames(camera, seconds))
@@ -93,7 +93,7 @@ def enroll(
             output.note(f"{people} of {len(work)} people are enrolled; files: {counts}")
 
 
-def _report(name: str, verdict: "Verdict", failures: output.Failures) -> None:
+def _report(name: str, verdict: "FileVerdict", failures: output.Failures) -> None:
     from canthus.app.results import VerdictResult
 
     line = f"{verdict.source}: {verdict.message}"

@@ -83,8 +83,8 @@ def site(
     options = Options(matcher, false_alarm, embedding, svm, evidence)
     from canthus.app.evaluation import report
     from canthus.app.evaluation.site import Evaluation
-    from canthus.gallery.matcher import Matcher
-    from canthus.gallery.store import Store
+    from canthus.gallery.describe.describer import Describer
+    from canthus.gallery.store.store import Store
 
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
@@ -92,14 +92,14 @@ def site(
         # So that the throwaway gallery's faces are erased then too.
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
-            run = Evaluation(store, Matcher.load(options), options, recalibrate, failures.add)
-            run.matcher.warm_up()  # a bad embedder is then one error, not one for each photo
+            run = Evaluation(store, Describer.load(options), options, recalibrate, failures.add)
+            run.describer.warm_up()  # a bad embedder is then one error, not one for each photo
             results = (
                 run.on_video(path, labels, people) if is_video else run.on_folder(path, enroll)
             )
         finally:
             signal.signal(signal.SIGTERM, before)
-        report.show(results, run.matcher.name)
+        report.show(results, run.describer.name)
         if plots:
             output.note(f"Drew {' and '.join(map(str, report.plot(results, plots)))}")
 
@@ -107,11 +107,11 @@ def site(
 @group.command()
 def reset(gallery: GalleryOption = None, matcher: MatcherOption = DEFAULTS.matcher) -> None:
     """Undo --recalibrate for this matcher."""
-    from canthus.gallery.matcher import Matcher
-    from canthus.gallery.recognizer import calibration_key
-    from canthus.gallery.store import Store
+    from canthus.gallery.describe.describer import Describer
+    from canthus.gallery.match.recognizer import calibration_key
+    from canthus.gallery.store.store import Store
 
-    loaded = Matcher.load(Options(matcher))
+    loaded = Describer.load(Options(matcher))
     with Store(gallery_folder(gallery)) as store:
         erased = [store.erase_setting(calibration_key(loaded, kind)) for kind in EvidenceName]
     state = "no longer has a" if any(erased) else "had no"

@@ -50,7 +50,7 @@ def events(
     from canthus.app.spreadsheet import csv_chunks
     from canthus.gallery import Gallery
     from canthus.stream.events import EventType
-    from canthus.stream.journal import Filters, Journal
+    from canthus.stream.journal.journal import Filters, Journal
 
     if wrong := set(kind or ()) - set(EventType):
         raise typer.BadParameter(f"{wrong.pop()!r} is not one of {', '.join(EventType)}")

@@ -22,7 +22,7 @@ from canthus.models.options import Options
 
 if TYPE_CHECKING:
     from canthus.gallery import Gallery
-    from canthus.gallery.recognizer import Sighting
+    from canthus.gallery.match.recognizer import Sighting
 
 
 def register(app: typer.Typer) -> None:
@@ -86,10 +86,10 @@ def identify(
 
 
 def _listed(path: Path) -> list[Path]:
-    from canthus.gallery.depth_frames import colour_pictures, is_depth_picture
-    from canthus.gallery.folders import belongings, usable_files
-    from canthus.gallery.photos import PHOTO_SUFFIXES
-    from canthus.gallery.scans import SCAN_SUFFIXES
+    from canthus.gallery.describe.scans import SCAN_SUFFIXES
+    from canthus.gallery.media.depth_frames import colour_pictures, is_depth_picture
+    from canthus.gallery.media.folders import belongings, usable_files
+    from canthus.gallery.media.photos import PHOTO_SUFFIXES
 
     if not path.is_dir():
         return [path]
@@ -105,8 +105,8 @@ def _listed(path: Path) -> list[Path]:
 
 def _explained(gallery: "Gallery", path: Path, target: Path) -> "list[Sighting]":
     from canthus.app.explain import explain
-    from canthus.gallery.intake import has_depth
-    from canthus.gallery.photos import read_photo
+    from canthus.gallery.enrol.intake import has_depth
+    from canthus.gallery.media.photos import read_photo
 
     if has_depth(path):
         raise InputError(

@@ -59,7 +59,7 @@ def register(app: typer.Typer) -> None:
 def _settings(context: typer.Context, config: Path | None, sources: list[str] | None) -> "Settings":
     """The file's settings, under whatever options were given."""
     from canthus.app.settings import Settings, read_settings
-    from canthus.stream.cameras import with_sources
+    from canthus.stream.capture.cameras import with_sources
 
     settings = read_settings(config) if config else Settings()
     given = {

@@ -12,7 +12,7 @@ from canthus.app.commands.evaluate import group
 from canthus.models.errors import InputError
 
 if TYPE_CHECKING:
-    from canthus.app.evaluation.paper_poses import Subject
+    from canthus.app.papers.poses import Subject
 
 DataArgument = Annotated[
     Path,
@@ -35,12 +35,12 @@ def photos_against_scans(
     people: PeopleOption = None,
 ) -> None:
     """The radial-geodesic paper's Table 2: photos against 3D models."""
-    from canthus.app.evaluation.paper_photos import Cell, paper_cells, product_cell
-    from canthus.app.evaluation.paper_sitters import read_sitter
-    from canthus.gallery.folders import people_in
-    from canthus.gallery.matcher import Matcher
-    from canthus.gallery.photos import PHOTO_SUFFIXES
-    from canthus.gallery.scans import SCAN_SUFFIXES
+    from canthus.app.papers.photos import Cell, paper_cells, product_cell
+    from canthus.app.papers.sitters import read_sitter
+    from canthus.gallery.describe.describer import Describer
+    from canthus.gallery.describe.scans import SCAN_SUFFIXES
+    from canthus.gallery.media.folders import people_in
+    from canthus.gallery.media.photos import PHOTO_SUFFIXES
 
     def show(cell: Cell) -> None:
         line = (
@@ -50,16 +50,16 @@ def photos_against_scans(
         output.result({"people": len(sitters), **asdict(cell)}, line)
 
     found = list(people_in(folder, PHOTO_SUFFIXES | SCAN_SUFFIXES).items())[:people]
-    matcher, sitters = Matcher(None), []
+    describer, sitters = Describer(None), []
     with output.Failures() as failures, output.progress("Measuring", 2) as advance:
         for name, files in found:
             with failures.caught():
-                sitters.append(read_sitter(folder / name, files, matcher))
+                sitters.append(read_sitter(folder / name, files, describer))
             advance(1 / len(found))
         if len(sitters) < 2:
             raise InputError(folder, "it has fewer than two usable people", "add some")
         for photos in sorted({1, min(len(sitter.references) for sitter in sitters)}):
-            show(product_cell(sitters, matcher, photos))
+            show(product_cell(sitters, describer, photos))
         for cell in paper_cells(sitters, advance):
             show(cell)
 
@@ -73,8 +73,8 @@ def scans_against_scans(
     ] = None,
 ) -> None:
     """The radial-geodesic paper's Table 1 and Figure 5: scans against scans."""
-    from canthus.app.evaluation import paper_scans as protocol
-    from canthus.app.facekit import FaceKit
+    from canthus.app.papers import scans as protocol
+    from canthus.app.synthetic.facekit import FaceKit
 
     if plot and not plot.parent.is_dir():
         raise InputError(plot, "its folder does not exist", "make it first")
@@ -105,7 +105,8 @@ def poses(
     data: DataArgument,
     people: PeopleOption = None,
     probes: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Probe with the first N people only.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Probe with the first N people only."),
     ] = None,
     wearing: Annotated[
         Path | None,
@@ -113,7 +114,7 @@ def poses(
     ] = None,
 ) -> None:
     """The polar-mapping paper's Tables 1 to 3: depth-camera views in twelve poses."""
-    from canthus.app.evaluation.paper_poses import POSES, PoseTrial, table
+    from canthus.app.papers.poses import POSES, PoseTrial, table
 
     with output.Failures() as failures:
         subjects = _subjects(data, people, wearing, failures)
@@ -136,11 +137,11 @@ def poses(
 def _subjects(
     data: Path, people: int | None, wearing: Path | None, failures: output.Failures
 ) -> "list[Subject]":
-    from canthus.app.evaluation.paper_poses import scanned_subject, synthetic_subject
-    from canthus.app.facekit import FaceKit
-    from canthus.app.worn_photos import sitters
-    from canthus.gallery.folders import usable_files
-    from canthus.gallery.scans import SCAN_SUFFIXES
+    from canthus.app.papers.poses import scanned_subject, synthetic_subject
+    from canthus.app.synthetic.facekit import FaceKit
+    from canthus.app.synthetic.worn_photos import sitters
+    from canthus.gallery.describe.scans import SCAN_SUFFIXES
+    from canthus.gallery.media.folders import usable_files
 
     if not data.is_dir():
         kit = FaceKit.load(data)

@@ -68,7 +68,7 @@ def replay(
     evidence: EvidenceOption = DEFAULTS.evidence,
 ) -> None:
     """Print the events of recordings, as fast as possible."""
-    from canthus.stream import replays
+    from canthus.stream.archive import replays
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     options = Options(matcher, false_alarm, embedding, svm, evidence)
@@ -107,8 +107,8 @@ def _publishing(endpoint: str | None, keys: Path | None) -> Iterator[Callable[["
     if endpoint is None:
         yield lambda event: None
         return
+    from canthus.stream.journal.publisher import Publisher, ReplayFeed
     from canthus.stream.keys import Keys
-    from canthus.stream.publisher import Publisher, ReplayFeed
 
     feed = ReplayFeed()
 
@@ -148,7 +148,7 @@ def subscribe(
     keys: KeysOption = None,
 ) -> None:
     """Print the events of a running service or replay: each once, in order."""
-    from canthus.stream import subscriber
+    from canthus.stream.journal import subscriber
 
     with subscriber.subscribe(
         endpoint,

@@ -12,7 +12,7 @@ from canthus.models.errors import InputError
 
 if TYPE_CHECKING:
     from canthus.gallery.records import View
-    from canthus.models.surface import Surface
+    from canthus.models.shape.surface import Surface
 
 
 def register(app: typer.Typer) -> None:
@@ -46,8 +46,8 @@ def _on_mean_shape(views: "list[View]") -> "Surface":
     import numpy as np
 
     from canthus.gallery import parameters
-    from canthus.models.pose import Face
-    from canthus.models.surface import GRID
+    from canthus.models.face.pose import Face
+    from canthus.models.shape.surface import GRID
 
     mean, view = parameters.mean_surface(), min(views, key=lambda v: Face(v.points_px).turn_deg)
     steps = np.arange(GRID) - GRID // 2

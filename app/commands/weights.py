@@ -17,7 +17,7 @@ def fetch(gallery: GalleryOption = None) -> None:
 
     They go to the folder in CANTHUS_MODELS, else to your cache folder, and serve every gallery.
     """
-    from canthus.gallery.weights import download
+    from canthus.gallery.describe.weights import download
 
     for role, path in vars(download()).items():
         output.result({"role": role, "file": str(path)}, f"{role}: {path}")

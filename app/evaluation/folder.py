@@ -11,14 +11,14 @@ import numpy as np
 
 from canthus.app.evaluation.trials import Results, Trial
 from canthus.app.fitting.site import with_distant_copies
-from canthus.gallery.enrolment import Enroller
-from canthus.gallery.matcher import Matcher, Observation
-from canthus.gallery.photos import read_photo
-from canthus.gallery.recognizer import Recognizer, Sighting
+from canthus.gallery.describe.describer import Describer, Observation
+from canthus.gallery.enrol.enrolment import Enroller
+from canthus.gallery.match.recognizer import Recognizer, Sighting
+from canthus.gallery.media.photos import read_photo
 from canthus.gallery.records import Person, checked_name
-from canthus.gallery.store import Store
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError
-from canthus.models.frames import Still
+from canthus.models.face.frames import Still
 from canthus.models.options import Options
 
 People = Mapping[str, Sequence[Path]]
@@ -50,7 +50,7 @@ def throwaway_store() -> Iterator[TrialStore]:
 
 def enrol_first(
     store: Store,
-    matcher: Matcher,
+    describer: Describer,
     people: People,
     count: int | None,
     advance: Callable[[float], None],
@@ -59,7 +59,7 @@ def enrol_first(
 
     Returns the photos that are left.
     """
-    enroller, others = Enroller(store, matcher), {}
+    enroller, others = Enroller(store, describer), {}
     for name, photos in people.items():
         used: list[Path] = []
         added = 0
@@ -77,7 +77,7 @@ def enrol_first(
 
 def try_photos(
     store: TrialStore,
-    matcher: Matcher,
+    describer: Describer,
     options: Options,
     false_alarms: Sequence[float],
     probes: People,
@@ -91,7 +91,7 @@ def try_photos(
             "try; give two or more people, and more photos of each than --enroll takes"
         )
     recognizers = {
-        rate: Recognizer(store, matcher, replace(options, false_alarm=rate))
+        rate: Recognizer(store, describer, replace(options, false_alarm=rate))
         for rate in false_alarms
     }
     trials = []
@@ -99,7 +99,7 @@ def try_photos(
         seen = {}
         for photo in photos:
             try:
-                seen[photo] = _main_face(matcher, Still.from_rgb(read_photo(photo)))
+                seen[photo] = _main_face(describer, Still.from_rgb(read_photo(photo)))
             except InputError as error:
                 on_error(error)
             advance(1)
@@ -116,19 +116,19 @@ def try_photos(
     return Results(trials, size, false_alarms)
 
 
-def looks_in(matcher: Matcher, photos: Sequence[Path]) -> Iterator[list[Observation]]:
+def looks_in(describer: Describer, photos: Sequence[Path]) -> Iterator[list[Observation]]:
     """To calibrate on. A photo that cannot be read is reported when it is tried."""
     rng = np.random.default_rng(0)
     for photo in photos:
         with suppress(InputError):
             frame = Still.from_rgb(read_photo(photo))
-            if seen := _main_face(matcher, frame):
-                yield with_distant_copies(matcher, frame, seen, rng)
+            if seen := _main_face(describer, frame):
+                yield with_distant_copies(describer, frame, seen, rng)
 
 
-def _main_face(matcher: Matcher, frame: Still) -> Observation | None:
-    faces = matcher.faces(frame, main_only=True)
-    return matcher.observe(frame, faces[0]) if faces else None
+def _main_face(describer: Describer, frame: Still) -> Observation | None:
+    faces = describer.faces(frame, main_only=True)
+    return describer.observe(frame, faces[0]) if faces else None
 
 
 def _record(trial: Trial, seen: Observation, sightings: Mapping[float, Sighting]) -> None:

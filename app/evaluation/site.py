@@ -10,11 +10,11 @@ from canthus.app.evaluation import folder, video
 from canthus.app.evaluation.labels import labels_beside, read_labels
 from canthus.app.evaluation.trials import FALSE_ALARMS, Results
 from canthus.app.fitting.site import Probes, calibrate, check_enough
-from canthus.gallery.folders import people_in
-from canthus.gallery.matcher import Matcher
-from canthus.gallery.photos import PHOTO_SUFFIXES
-from canthus.gallery.recognizer import Recognizer, calibration_key
-from canthus.gallery.store import Store
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.match.recognizer import Recognizer, calibration_key
+from canthus.gallery.media.folders import people_in
+from canthus.gallery.media.photos import PHOTO_SUFFIXES
+from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError
 from canthus.models.options import Options
 
@@ -23,7 +23,7 @@ from canthus.models.options import Options
 class Evaluation:
     gallery: Store
     """The user's. Its calibration is used, and only `recalibrate` changes anything in it."""
-    matcher: Matcher
+    describer: Describer
     options: Options
     recalibrate: bool
     on_error: Callable[[InputError], None]
@@ -33,17 +33,23 @@ class Evaluation:
         return sorted({*FALSE_ALARMS, self.options.false_alarm}, reverse=True)
 
     def on_folder(self, path: Path, enrolled_from: int) -> Results:
-        people, matcher = people_in(path, PHOTO_SUFFIXES), self.matcher
+        people, describer = people_in(path, PHOTO_SUFFIXES), self.describer
         if self.recalibrate:
             check_enough(sum(len(photos) > enrolled_from for photos in people.values()))
         with folder.throwaway_store() as store:
             probes = self._enrol(store, people, enrolled_from)
             if self.recalibrate:
-                looks = ((name, folder.looks_in(matcher, own)) for name, own in probes.items())
+                looks = ((name, folder.looks_in(describer, own)) for name, own in probes.items())
                 self._calibrate(store, looks)
             with output.progress("Trying photos", sum(map(len, probes.values()))) as advance:
                 return folder.try_photos(
-                    store, matcher, self.options, self.false_alarms, probes, self.on_error, advance
+                    store,
+                    describer,
+                    self.options,
+                    self.false_alarms,
+                    probes,
+                    self.on_error,
+                    advance,
                 )
 
     def on_video(self, path: Path, labels_path: Path | None, people: Path | None) -> Results:
@@ -56,28 +62,28 @@ class Evaluation:
             if self.recalibrate:
                 check_enough(sum(bool(store.person(name)) for name in {v.person for v in labels}))
                 with output.progress("Gathering looks", 1.0) as advance:
-                    looks = video.looks_in(self.matcher, path, labels, advance)
+                    looks = video.looks_in(self.describer, path, labels, advance)
                 self._calibrate(store, looks.items())
             with output.progress("Watching", 1.0) as advance:
                 return video.try_video(
-                    store, self.matcher, self.options, self.false_alarms, path, labels, advance
+                    store, self.describer, self.options, self.false_alarms, path, labels, advance
                 )
 
     @property
     def _key(self) -> str:
-        return calibration_key(self.matcher, self.options.evidence)
+        return calibration_key(self.describer, self.options.evidence)
 
     def _enrol(self, store: Store, people: folder.People, count: int | None) -> folder.People:
         if calibration := self.gallery.setting(self._key):
             store.put_setting(self._key, calibration)
         if not self.recalibrate:
-            Recognizer(store, self.matcher, self.options)  # refuses an uncalibrated embedder now
+            Recognizer(store, self.describer, self.options)  # refuses an uncalibrated embedder now
         with output.progress("Enrolling", len(people)) as advance:
-            return folder.enrol_first(store, self.matcher, people, count, advance)
+            return folder.enrol_first(store, self.describer, people, count, advance)
 
     def _calibrate(self, store: Store, looks: Iterable[tuple[str, Probes]]) -> None:
         with output.progress("Calibrating", None):
-            calibration, people = calibrate(store, self.matcher, self.options.evidence, looks)
+            calibration, people = calibrate(store, self.describer, self.options.evidence, looks)
         for target in {store, self.gallery}:
             target.put_setting(self._key, calibration.arrays())
         output.note(

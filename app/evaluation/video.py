@@ -11,15 +11,15 @@ import numpy as np
 from canthus.app.evaluation.labels import SLACK_S, Label, visit_of
 from canthus.app.evaluation.trials import Results, Trial
 from canthus.app.fitting.site import MOST_PROBES
-from canthus.gallery.matcher import Matcher, Observation
-from canthus.gallery.recognizer import Recognizer
+from canthus.gallery.describe.describer import Describer, Observation
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.media.video import Recording
 from canthus.gallery.records import name_key
-from canthus.gallery.store import Store
-from canthus.gallery.video import Recording
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError
-from canthus.models.frames import Frame
+from canthus.models.face.frames import Frame
+from canthus.models.face.pose import BOX_PUPILS, average_face
 from canthus.models.options import Options
-from canthus.models.pose import BOX_PUPILS, average_face
 from canthus.stream.classifier import Classifier, Visit
 from canthus.stream.events import Event, EventType
 from canthus.stream.messages import (
@@ -58,7 +58,7 @@ def frames_of(
 
 def try_video(
     store: Store,
-    matcher: Matcher,
+    describer: Describer,
     options: Options,
     false_alarms: Sequence[float],
     video: Path,
@@ -85,7 +85,7 @@ def try_video(
         for label in labels
     ]
     runs = [
-        _Run(Recognizer(store, matcher, replace(options, false_alarm=rate)), labels, trials)
+        _Run(Recognizer(store, describer, replace(options, false_alarm=rate)), labels, trials)
         for rate in false_alarms
     ]
     min(runs, key=lambda run: run.rate).measures = True
@@ -98,7 +98,7 @@ def try_video(
 
 
 def looks_in(
-    matcher: Matcher, video: Path, labels: Sequence[Label], advance: Callable[[float], None]
+    describer: Describer, video: Path, labels: Sequence[Label], advance: Callable[[float], None]
 ) -> dict[str, list[list[Observation]]]:
     """To calibrate on: for each person, a few looks from each visit. Nothing is decided."""
     told: list[TellLook] = []
@@ -109,7 +109,7 @@ def looks_in(
         return Shortlist(people=[], revision=0) if isinstance(request, AskShortlist) else Advice()
 
     people: dict[str, dict[int, list[Observation]]] = defaultdict(dict)
-    watcher, rng = Watcher(matcher, ask), np.random.default_rng(0)
+    watcher, rng = Watcher(describer, ask), np.random.default_rng(0)
     for frame in frames_of(video, labels, advance):
         watcher.see(frame)
         for look in told:
@@ -117,12 +117,12 @@ def looks_in(
             x, y, width, height = look.moment.box
             centre = np.array([x + width / 2, y + height / 2])
             rough = average_face(centre, width / BOX_PUPILS[0], look.yaw_deg)
-            if index is None or not (face := matcher.finder.follow(frame, rough)):
+            if index is None or not (face := describer.finder.follow(frame, rough)):
                 continue
             visits = people[labels[index].person]
             if index in visits or len(visits) < MOST_PROBES:
                 kept = visits.setdefault(index, [])
-                kept.append(matcher.observe(frame, face))
+                kept.append(describer.observe(frame, face))
                 if len(kept) > KEPT_LOOKS:
                     del kept[rng.integers(len(kept))]
         told.clear()
@@ -139,7 +139,7 @@ class _Run:
         self.measures = False
         """Whether this run gives the sizes, poses, ranks and scores too."""
         self.names_on_nobody = 0
-        self.watcher = Watcher(recognizer.matcher, self._ask)
+        self.watcher = Watcher(recognizer.describer, self._ask)
         self._classifier = Classifier(recognizer, self._compared)
         self._labels, self._trials = labels, trials
         self._turns_deg: dict[int, list[float]] = defaultdict(list)

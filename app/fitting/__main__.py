@@ -18,8 +18,8 @@ from canthus.app.fitting.samples import make_samples, read_scenery
 from canthus.app.fitting.scan_evidence import fit_scan_evidence
 from canthus.app.fitting.scan_support import fit_scan_support
 from canthus.app.fitting.shape import fit_mean_shape
-from canthus.gallery import weights
-from canthus.gallery.yunet import YuNet
+from canthus.gallery.describe import weights
+from canthus.gallery.describe.yunet import YuNet
 from canthus.models.arrays import Arrays
 
 FOLDS = {"odd": {1}, "even": {0}, "all": {0, 1}}

@@ -7,9 +7,8 @@ import numpy as np
 from canthus.app.fitting.landmarks import ridge
 from canthus.app.fitting.samples import Sample
 from canthus.gallery import parameters
-from canthus.gallery.haar import HaarEyes
+from canthus.gallery.describe.haar import HaarEyes
 from canthus.models.arrays import Arrays, Floats
-from canthus.models.channels import sharpness
 from canthus.models.endocanthions import (
     STAGE_CELLS_MM,
     checked_corner,
@@ -17,9 +16,10 @@ from canthus.models.endocanthions import (
     eye_pictures,
     to_eye_pictures,
 )
-from canthus.models.frontal import Frontaliser
-from canthus.models.gradients import direction_planes
-from canthus.models.pose import Face, fit_similarity, transform
+from canthus.models.face.appearance import sharpness
+from canthus.models.face.frontal import Frontaliser
+from canthus.models.face.gradients import direction_planes
+from canthus.models.face.pose import Face, fit_similarity, transform
 
 STARTS, RIDGE = 6, 2.0
 BLUR_ALLOWANCE = 1.5

@@ -12,19 +12,19 @@ from canthus.app.fitting.framing import fit_framing
 from canthus.app.fitting.landmarks import fit_landmarks
 from canthus.app.fitting.samples import Sample
 from canthus.app.fitting.trials import Subject, joined, ray_scores, run_trials
-from canthus.gallery.haar import HaarFinder
-from canthus.gallery.matcher import BOTH_SIDES, Matcher, Observation
-from canthus.gallery.templates import FRONTAL_DEG, TemplateMaker, ray_model
-from canthus.gallery.weights import Weights
-from canthus.models import ray_training
+from canthus.gallery.describe.describer import BOTH_SIDES, Describer, Observation
+from canthus.gallery.describe.haar import HaarFinder
+from canthus.gallery.describe.templates import FRONTAL_DEG, TemplateMaker, ray_model
+from canthus.gallery.describe.weights import Weights
 from canthus.models.arrays import Arrays, Floats, Ints
-from canthus.models.calibration import Trials, fit_calibration
 from canthus.models.embedding import fit_embedding
-from canthus.models.evidence import APPEARANCE, NETWORK, RAYS
-from canthus.models.frames import Still, shrunk
+from canthus.models.face.frames import Still, shrunk
+from canthus.models.face.pose import Face
 from canthus.models.options import EmbeddingName
-from canthus.models.pose import Face
-from canthus.models.whitening import fit_whitening, view_terms
+from canthus.models.scoring import ray_training
+from canthus.models.scoring.calibration import Trials, fit_calibration
+from canthus.models.scoring.evidence import APPEARANCE, NETWORK, RAYS
+from canthus.models.scoring.whitening import fit_whitening, view_terms
 
 WHITENINGS = {APPEARANCE: (400, 1.0), NETWORK: (128, 1.5)}
 """For each channel: how many directions are shrunk, and the floor of variation."""
@@ -40,7 +40,7 @@ Seen = list[tuple[Sample, Observation]]
 
 def detect(samples: Sequence[Sample], networks: Weights) -> Detected:
     """Where YuNet finds each face. No fold changes that, so it is done once."""
-    finder, rng, detected = Matcher(networks).finder, np.random.default_rng(4), []
+    finder, rng, detected = Describer(networks).finder, np.random.default_rng(4), []
     for sample in samples:
         labelled = sample.face
         expected = Face(labelled.points_px + rng.normal(0, 0.15 * labelled.pupils_px, 2))
@@ -52,16 +52,16 @@ def detect(samples: Sequence[Sample], networks: Weights) -> Detected:
 def fit_geometry(detected: Detected, scenery: list[Still], networks: Weights) -> dict[str, Arrays]:
     _log.info("fitting the landmarks, the endocanthions and the framing")
     fitted = {"landmarks": fit_landmarks([sample for sample, _ in detected], scenery)}
-    matcher = Matcher(networks, fitted=fitted.__getitem__)
-    assert matcher.embedder
-    found = [(sample, matcher.steadied(sample.frame, face)) for sample, face in detected]
-    return fitted | {"eyes": fit_eyes(found), "framing": fit_framing(found, matcher.embedder)}
+    describer = Describer(networks, fitted=fitted.__getitem__)
+    assert describer.embedder
+    found = [(sample, describer.steadied(sample.frame, face)) for sample, face in detected]
+    return fitted | {"eyes": fit_eyes(found), "framing": fit_framing(found, describer.embedder)}
 
 
 def observe(detected: Detected, networks: Weights, fitted: dict[str, Arrays]) -> Seen:
-    matcher = Matcher(networks, fitted=fitted.__getitem__)
+    describer = Describer(networks, fitted=fitted.__getitem__)
     return [
-        (sample, matcher.observe(sample.frame, face, BOTH_SIDES if sample.clean else [(-1) ** n]))
+        (sample, describer.observe(sample.frame, face, BOTH_SIDES if sample.clean else [(-1) ** n]))
         for n, (sample, face) in enumerate(detected)
     ]
 
@@ -143,7 +143,7 @@ def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Tria
     """For `fused` and `rgd`, among people whom W was not fitted on. Strangers come from the
     template's own collection: telling studios apart is no test."""
     subjects, rng = subjects_of(seen), np.random.default_rng(6)
-    maker = TemplateMaker(Matcher(None, fitted=fitted.__getitem__))
+    maker = TemplateMaker(Describer(None, fitted=fitted.__getitem__))
     collections: dict[str, list[str]] = defaultdict(list)
     for person in subjects:
         collections[person.split("/")[0]].append(person)
@@ -159,7 +159,7 @@ def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Tria
             held = {name: np.flatnonzero(folds[name] == fold) for name in collections}
             out = {collections[name][index] for name in held for index in held[name]}
             whitenings = fit_whitenings([pair for pair in seen if pair[0].photo.person not in out])
-            look = Matcher(None, fitted=whitenings.__getitem__).look
+            look = Describer(None, fitted=whitenings.__getitem__).look
             for name, columns in held.items():
                 group = [subjects[collections[name][index]] for index in columns]
                 visits = VISITS * max(1, round(len(out) / len(held) / len(group)))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from canthus.app.fitting.samples import Sample
-from canthus.gallery.embedder import Embedder
-from canthus.models import framing
+from canthus.gallery.describe.embedder import Embedder
 from canthus.models.arrays import Arrays, Floats
-from canthus.models.pose import Face
-from canthus.models.whitening import unit
+from canthus.models.face import framing
+from canthus.models.face.pose import Face
+from canthus.models.scoring.whitening import unit
 
 STEPS = np.array([0.1, 7.0, 0.12, 0.12])
 """How far each of the framing's numbers is tried, either way."""

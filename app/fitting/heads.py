@@ -16,8 +16,8 @@ from scipy.sparse.csgraph import connected_components
 from canthus.app.synthetic.heads import FACE_TEXELS, TEXTURE_SHAPE, spread, unwrap
 from canthus.app.synthetic.mesh import to_texels
 from canthus.models.arrays import Arrays, Floats, Image, Ints, Mask
-from canthus.models.pose import PUPILS_MM
-from canthus.models.raster import rasterise
+from canthus.models.face.pose import PUPILS_MM
+from canthus.models.shape.raster import rasterise
 
 SHAPE_MODES, COLOUR_MODES, CONTROLS = 48, 32, 400
 FRINGES = 10

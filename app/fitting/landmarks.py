@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 
 from canthus.app.fitting.samples import Sample
 from canthus.models.arrays import Arrays, Floats, Mask
-from canthus.models.frames import Frame, Still
-from canthus.models.landmarks import (
+from canthus.models.face.frames import Frame, Still
+from canthus.models.face.landmarks import (
     JUDGING_PUPILS_PX,
     STAGE_PUPILS_PX,
     YAW_EDGES_DEG,
@@ -17,7 +17,7 @@ from canthus.models.landmarks import (
     Reading,
     read,
 )
-from canthus.models.pose import Face, average_face
+from canthus.models.face.pose import Face, average_face
 
 STARTS = 3
 RIDGE = 4.0

@@ -6,17 +6,17 @@ import numpy as np
 from scipy.spatial import Delaunay
 from scipy.spatial.transform import Rotation
 
-from canthus.app.facekit import EXPRESSIONS, FILE, FaceKit
+from canthus.app.synthetic.facekit import EXPRESSIONS, FILE, FaceKit
 from canthus.models.arrays import Arrays, Floats, Ints
-from canthus.models.morphable import EXPRESSION_MODES, IDENTITY_MODES
-from canthus.models.raster import rasterise
-from canthus.models.surface import GRID, to_grid
+from canthus.models.shape.morphable import EXPRESSION_MODES, IDENTITY_MODES
+from canthus.models.shape.raster import rasterise
+from canthus.models.shape.surface import GRID, to_grid
 
 VERTICES = 1000
 
 
 def fit_face_model(data: Path) -> Arrays:
-    """What `canthus.models.morphable.FaceModel` is made from."""
+    """What `canthus.models.shape.morphable.FaceModel` is made from."""
     kit = FaceKit.load(data / FILE)
     neutral = kit.neutral - kit.neutral[kit.fiducials[0]]
     chosen = model_vertices(kit)

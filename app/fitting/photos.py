@@ -9,11 +9,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from canthus.gallery.yunet import YuNet
+from canthus.gallery.describe.yunet import YuNet
 from canthus.models.arrays import Floats
-from canthus.models.frames import Still, warp
-from canthus.models.pose import MIRRORED, Face, invert, similarity, transform
-from canthus.models.regions import Region
+from canthus.models.face.frames import Still, warp
+from canthus.models.face.pose import MIRRORED, Face, invert, similarity, transform
+from canthus.models.face.regions import Region
 
 SIDE, PUPILS_PX = 384, 72.0
 LONDON_PUPILS, LONDON_ENDOCANTHIONS = [0, 1], [22, 23]

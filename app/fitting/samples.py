@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from canthus.app.fitting.photos import Photo
-from canthus.gallery.video import Recording
+from canthus.gallery.media.video import Recording
 from canthus.models.arrays import Image
-from canthus.models.degrade import degrade
-from canthus.models.frames import Still
-from canthus.models.pose import Face
+from canthus.models.face.degrade import degrade
+from canthus.models.face.frames import Still
+from canthus.models.face.pose import Face
 
 COPIES = {"london": 6, "pointing04": 1, "orl": 3}
 PUPILS_RANGE_PX = (12, 64)

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from canthus.app.facekit import EXPRESSIONS, FILE, FaceKit
 from canthus.app.fitting.morphable import model_vertices, principal_modes
+from canthus.app.synthetic.facekit import EXPRESSIONS, FILE, FaceKit
 from canthus.models.arrays import Arrays, Floats, Ints
-from canthus.models.depth_maps import smoothed
-from canthus.models.meshes import Mesh, Similarity, best_similarity
-from canthus.models.scan_alignment import frontal_surface
-from canthus.models.shape_evidence import CELLS_MM, ShapeModel, at_mean_size, cell_depths_mm
-from canthus.models.surface import GRID
+from canthus.models.shape.depth_maps import smoothed
+from canthus.models.shape.meshes import Mesh, Similarity, best_similarity
+from canthus.models.shape.scan_alignment import frontal_surface
+from canthus.models.shape.shape_evidence import CELLS_MM, ShapeModel, at_mean_size, cell_depths_mm
+from canthus.models.shape.surface import GRID
 
 FIRST_SEED = 1_000_000
 """The experiments' heads have lower numbers, so none of them is fitted on."""
@@ -25,7 +25,7 @@ TAIL_MARGIN = 0.9
 
 
 def fit_scan_evidence(data: Path) -> Arrays:
-    """What `canthus.models.shape_evidence.ShapeModel` is made from."""
+    """What `canthus.models.shape.shape_evidence.ShapeModel` is made from."""
     kit, rng = FaceKit.load(data / FILE), np.random.default_rng(0)
     stable = model_vertices(kit)
     seeds = range(FIRST_SEED, FIRST_SEED + HEADS + TAIL_HEADS)

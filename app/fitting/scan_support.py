@@ -8,13 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from canthus.app.facekit import EXPRESSIONS, FILE, FaceKit
 from canthus.app.fitting.scan_evidence import FIRST_SEED
-from canthus.app.sensors import before_camera, sense
-from canthus.app.worn_photos import sitters
-from canthus.gallery.scans import describe_surface, face_model, shape_model
+from canthus.app.synthetic.facekit import EXPRESSIONS, FILE, FaceKit
+from canthus.app.synthetic.sensors import before_camera, sense
+from canthus.app.synthetic.worn_photos import sitters
+from canthus.gallery.describe.scans import describe_surface, face_model, shape_model
 from canthus.models.arrays import Arrays
-from canthus.models.scan_alignment import faces_in_mm
 from canthus.models.scan_matching import (
     MOST_SUPPORT,
     SUPPORT_WEIGHTS,
@@ -23,6 +22,7 @@ from canthus.models.scan_matching import (
     ScanTemplate,
     paper_distances,
 )
+from canthus.models.shape.scan_alignment import faces_in_mm
 
 SEED = 3 * FIRST_SEED
 TAIL_SHARES = (0.001, 0.03)

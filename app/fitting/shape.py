@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from canthus.models.arrays import Arrays
-from canthus.models.raster import rasterise
-from canthus.models.surface import GRID, to_grid
+from canthus.models.shape.raster import rasterise
+from canthus.models.shape.surface import GRID, to_grid
 
 # Indices into the model's 68 landmarks.
 NOSE_TIP, ENDOCANTHIONS, MOUTH_CORNERS = 30, [39, 42], [48, 54]

@@ -7,16 +7,16 @@ import numpy as np
 
 from canthus.app.fitting.samples import PUPILS_RANGE_PX
 from canthus.app.fitting.trials import Subject, ray_scores, run_trials
-from canthus.gallery.matcher import Matcher, Observation
-from canthus.gallery.store import Store
-from canthus.gallery.templates import TemplateMaker
-from canthus.models.calibration import fit_calibration
-from canthus.models.decision import Calibration
-from canthus.models.degrade import degrade
+from canthus.gallery.describe.describer import Describer, Observation
+from canthus.gallery.describe.templates import TemplateMaker
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
-from canthus.models.evidence import RAYS
-from canthus.models.frames import Still
+from canthus.models.face.degrade import degrade
+from canthus.models.face.frames import Still
 from canthus.models.options import EvidenceName
+from canthus.models.scoring.calibration import fit_calibration
+from canthus.models.scoring.decision import Calibration
+from canthus.models.scoring.evidence import RAYS
 
 FEWEST_PEOPLE, MOST_PEOPLE, MOST_PROBES = 20, 150, 6
 COPIES, VISITS = 2, 12
@@ -34,22 +34,22 @@ def check_enough(people: int) -> None:
 
 
 def calibrate(
-    store: Store, matcher: Matcher, evidence: EvidenceName, people: Iterable[tuple[str, Probes]]
+    store: Store, describer: Describer, evidence: EvidenceName, people: Iterable[tuple[str, Probes]]
 ) -> tuple[Calibration, int]:
     """A calibration from visits by enrolled people, who are strangers to each other's templates,
     and how many people it rests on. It holds aggregates only."""
-    maker = TemplateMaker(matcher)
+    maker = TemplateMaker(describer)
     subjects = list(islice(_subjects(store, maker, people), MOST_PEOPLE))
     check_enough(len(subjects))
     scores = ray_scores(maker, subjects)
     trials, _ = run_trials(
         subjects,
-        matcher.look,
+        describer.look,
         lambda seen: scores[id(seen.frontal)],
         VISITS,
         np.random.default_rng(0),
     )
-    kinds = (RAYS,) if evidence == EvidenceName.RAYS else (*matcher.channel_sizes, RAYS)
+    kinds = (RAYS,) if evidence == EvidenceName.RAYS else (*describer.channel_sizes, RAYS)
     if min(trials.similarities[kind].std() for kind in kinds) < 1e-5:
         raise CanthusError(
             "every face looks the same; check the embedder, and that the people differ"
@@ -67,13 +67,13 @@ def _subjects(
 
 
 def with_distant_copies(
-    matcher: Matcher, frame: Still, seen: Observation, rng: np.random.Generator
+    describer: Describer, frame: Still, seen: Observation, rng: np.random.Generator
 ) -> list[Observation]:
     """A photo as it is, and as a camera further off would show it."""
     looks = [seen]
     low, high = np.log(PUPILS_RANGE_PX)
     for size in np.exp(rng.uniform(low, high, COPIES)):
         copy, expected = degrade(frame, seen.face, min(size, seen.face.pupils_px), rng)
-        if again := matcher.finder.follow(copy, expected):
-            looks.append(matcher.observe(copy, again))
+        if again := describer.finder.follow(copy, expected):
+            looks.append(describer.observe(copy, again))
     return looks

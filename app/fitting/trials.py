@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canthus.gallery.matcher import Observation
-from canthus.gallery.templates import TemplateMaker, ray_model
+from canthus.gallery.describe.describer import Observation
+from canthus.gallery.describe.templates import TemplateMaker, ray_model
 from canthus.models.arrays import Floats
-from canthus.models.calibration import Trials
-from canthus.models.decision import template_traits, view_traits
-from canthus.models.evidence import RAYS, Evidence, Look
-from canthus.models.ray_training import error_vectors
+from canthus.models.scoring.calibration import Trials
+from canthus.models.scoring.decision import template_traits, view_traits
+from canthus.models.scoring.evidence import RAYS, Evidence, Look
+from canthus.models.scoring.ray_training import error_vectors
 
 MOST_LOOKS = 12
 MOST_PHOTOS = 4

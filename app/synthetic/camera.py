@@ -8,8 +8,8 @@ import numpy as np
 
 from canthus.app.synthetic.mesh import Mesh, to_texels
 from canthus.models.arrays import Floats, Image
-from canthus.models.pose import PUPILS_MM
-from canthus.models.raster import rasterise
+from canthus.models.face.pose import PUPILS_MM
+from canthus.models.shape.raster import rasterise
 
 BACKDROP = (205, 208, 212)
 DISTANCE_MM = 2500.0

@@ -13,8 +13,8 @@ import numpy as np
 from canthus.app.synthetic.camera import Light, Pose, Shot, paint
 from canthus.app.synthetic.mesh import Mesh
 from canthus.models.arrays import Image
-from canthus.models.pose import PUPILS_MM
-from canthus.stream.encoding import Encoder
+from canthus.models.face.pose import PUPILS_MM
+from canthus.stream.capture.encoding import Encoder
 
 SIZE = (640, 360)
 FPS = 15
@@ -25,7 +25,7 @@ GRAIN = 2.0
 
 
 @dataclass(frozen=True)
-class Visit:
+class Walk:
     """Someone who moves steadily from one shot to another, under the first one's light."""
 
     name: str
@@ -51,7 +51,7 @@ class Visit:
 
 def one_by_one(
     people: Sequence[tuple[str, Mesh, bool]], size: tuple[int, int] = SIZE, seconds: float = 2.0
-) -> list[Visit]:
+) -> list[Walk]:
     """Each (name, mesh, enrolled) walks up to the camera in turn, on alternate sides."""
     width, height = size
     visits = []
@@ -64,13 +64,13 @@ def one_by_one(
         last = Shot(((0.5 + 0.2 * side) * width, 0.42 * height), 0.15 * height, Pose(-8 * side, 2))
         start_s = PAUSE_S + index * (seconds + PAUSE_S)
         visits.append(
-            Visit(name, mesh, start_s, seconds, replace(first, light=light), last, enrolled)
+            Walk(name, mesh, start_s, seconds, replace(first, light=light), last, enrolled)
         )
     return visits
 
 
 def frames(
-    visits: Sequence[Visit], size: tuple[int, int] = SIZE, fps: int = FPS
+    visits: Sequence[Walk], size: tuple[int, int] = SIZE, fps: int = FPS
 ) -> Iterator[tuple[float, Image]]:
     """Each frame's time and picture, until the hall has been empty for `PAUSE_S`."""
     width, height = size
@@ -86,7 +86,7 @@ def frames(
         yield time_s, cv2.add(picture, grain[y : y + height, x : x + width], dtype=cv2.CV_8U)
 
 
-def film(path: Path, visits: Sequence[Visit], size: tuple[int, int] = SIZE, fps: int = FPS) -> Path:
+def film(path: Path, visits: Sequence[Walk], size: tuple[int, int] = SIZE, fps: int = FPS) -> Path:
     """Write the video, and beside it the .json file of labels that `canthus eval` reads."""
     with Encoder(path, Fraction(1, fps)) as encoder:
         for time_s, picture in frames(visits, size, fps):
@@ -105,7 +105,7 @@ def film(path: Path, visits: Sequence[Visit], size: tuple[int, int] = SIZE, fps:
     return path
 
 
-def _times(visits: Sequence[Visit], fps: int) -> list[float]:
+def _times(visits: Sequence[Walk], fps: int) -> list[float]:
     end_s = max((visit.start_s + visit.seconds for visit in visits), default=0) + PAUSE_S
     return [number / fps for number in range(round(end_s * fps))]
 

@@ -14,8 +14,8 @@ from starlette.formparsers import MultiPartParser
 from canthus.app.web import cameras, compreface, events, identify, lookalikes, metrics, people
 from canthus.app.web.access import SESSION_S, STATIC, Guard, login_page, problem
 from canthus.app.web.context import MAX_JSON_BYTES, MAX_PHOTO_BYTES, Context, Shared
-from canthus.gallery.database import StorageError
 from canthus.gallery.records import NameTakenError, NotEnrolledError
+from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError
 
 # A photo of a stranger must not touch the disk, as larger uploads otherwise would.

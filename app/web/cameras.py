@@ -3,7 +3,7 @@
 from fastapi import APIRouter, HTTPException, Response
 
 from canthus.app.web.context import Shared
-from canthus.stream.reports import CameraHealth
+from canthus.stream.processes.control import CameraHealth
 
 router = APIRouter(tags=["cameras"])
 

@@ -12,7 +12,7 @@ from fastapi import Depends, HTTPException, Request, UploadFile
 from canthus.app.web.access import Key
 from canthus.gallery import Gallery
 from canthus.gallery.records import NotEnrolledError, Person, Upload
-from canthus.stream.journal import Journal
+from canthus.stream.journal.journal import Journal
 from canthus.stream.service import Service
 
 T = TypeVar("T")

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from canthus.app.spreadsheet import csv_chunks
 from canthus.app.web.context import Context, Shared
 from canthus.stream.events import Event, EventType
-from canthus.stream.journal import MAX_SEQ, Filters
+from canthus.stream.journal.journal import MAX_SEQ, Filters
 
 MAX_PAGE = 1000
 MAX_CHOICES = 100

@@ -9,8 +9,8 @@ import numpy as np
 from canthus.gallery.parameters import mean_surface
 from canthus.gallery.records import Scan, View
 from canthus.models.arrays import Floats, Image
-from canthus.models.pose import Face
-from canthus.models.surface import GRID
+from canthus.models.face.pose import Face
+from canthus.models.shape.surface import GRID
 
 _CLAY = (196, 190, 182)
 _OVAL_CENTRE_Y_MM, _OVAL_RADII_MM = 8, (68, 92)

@@ -13,7 +13,7 @@ from canthus.app.results import PersonResult, VerdictResult
 from canthus.app.web.context import MAX_ENROLMENT_BYTES, Shared, received
 from canthus.app.web.face_model import FaceModel, face_model
 from canthus.gallery.records import Change, View, checked_consent, checked_expiry
-from canthus.stream.journal import MAX_SEQ
+from canthus.stream.journal.journal import MAX_SEQ
 
 MAX_FILES = 100
 

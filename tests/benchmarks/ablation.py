@@ -16,30 +16,30 @@ import numpy as np
 from gallery_rig import report
 from PIL import Image
 
-from canthus.app.evaluation.paper_sitters import read_sitter
 from canthus.app.evaluation.statistics import threshold_at
 from canthus.app.fitting.faces import WHITENINGS
 from canthus.app.fitting.trials import ray_scores, run_trials
+from canthus.app.papers.sitters import read_sitter
 from canthus.app.synthetic.camera import Light, Pose, photograph
 from canthus.app.synthetic.heads import head
 from canthus.gallery import Gallery
-from canthus.gallery.matcher import Matcher
-from canthus.gallery.recognizer import Recognizer
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.describe.templates import TemplateMaker
+from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.records import Scan, new_id
-from canthus.gallery.store import Store
-from canthus.gallery.templates import TemplateMaker
-from canthus.models.calibration import fit_calibration
-from canthus.models.channels import GABOR_SIZE
-from canthus.models.decision import Calibration
-from canthus.models.evidence import APPEARANCE, NETWORK, RAYS
+from canthus.gallery.store.store import Store
+from canthus.models.face.appearance import GABOR_SIZE
 from canthus.models.options import EvidenceName, MatcherName, Options
-from canthus.models.whitening import fit_whitening, view_terms
+from canthus.models.scoring.calibration import fit_calibration
+from canthus.models.scoring.decision import Calibration
+from canthus.models.scoring.evidence import APPEARANCE, NETWORK, RAYS
+from canthus.models.scoring.whitening import fit_whitening, view_terms
 
 VISITS, HEADS, YAWS_DEG = 20, 16, (-45, -30, 30, 45)
 PARTS = {"Gabor": slice(GABOR_SIZE), "gradients": slice(GABOR_SIZE, None)}
 
 
-def reader_of(part, matcher, taught):
+def reader_of(part, describer, taught):
     """Turns an observation into a look whose appearance is one part alone, with its own W."""
     raw = np.array([seen.raw[APPEARANCE][part] for _, seen in taught])
     terms = np.array([view_terms(seen.face, seen.detail_px) for _, seen in taught])
@@ -48,33 +48,33 @@ def reader_of(part, matcher, taught):
 
     def look(seen):
         vector = whiten(seen.raw[APPEARANCE][part], view_terms(seen.face, seen.detail_px))
-        return replace(matcher.look(seen), channels={APPEARANCE: vector})
+        return replace(describer.look(seen), channels={APPEARANCE: vector})
 
     return look
 
 
 def rows_of_fold(fold):
     """For each row of the table, each visit's own score and its best against anyone else."""
-    matcher = held_out.matcher_of(arguments.fits, fold, "fused")
+    describer = held_out.describer_of(arguments.fits, fold, "fused")
     taught, tested = (
-        held_out.observed(matcher, held_out.half(arguments.shared, fold, fitted_on))
+        held_out.observed(describer, held_out.half(arguments.shared, fold, fitted_on))
         for fitted_on in (True, False)
     )
     halves = [list(held_out.collection(seen, "london").values()) for seen in (taught, tested)]
-    rays = ray_scores(TemplateMaker(matcher), halves[0])
-    rays |= ray_scores(TemplateMaker(matcher), halves[1])
+    rays = ray_scores(TemplateMaker(describer), halves[0])
+    rays |= ray_scores(TemplateMaker(describer), halves[1])
 
-    def trials(half, look=matcher.look):
+    def trials(half, look=describer.look):
         rng = np.random.default_rng(0)
         return run_trials(halves[half], look, lambda seen: rays[id(seen.frontal)], VISITS, rng)[0]
 
     def fitted(name):
-        return Calibration.from_arrays(matcher.fitted(f"calibration_{name}"))
+        return Calibration.from_arrays(describer.fitted(f"calibration_{name}"))
 
     whole = trials(1)
     rows = {"the paper's vector alone": (fitted("rays"), whole)}
     for name, part in PARTS.items():
-        look = reader_of(part, matcher, taught)
+        look = reader_of(part, describer, taught)
         rows[f"with {name}"] = fit_calibration(trials(0, look), (APPEARANCE, RAYS)), trials(1, look)
     both = fitted("rgd")
     rows["with both: rgd"] = both, whole
@@ -106,17 +106,17 @@ def percent(hits):
 
 def real_shapes():
     """Extended Yale B, whose shapes come from photometric stereo. Nothing is fitted on it."""
-    matcher = Matcher(None)
+    describer = Describer(None)
     folders = sorted(p for p in (arguments.shared / "data/yaleb").iterdir() if p.is_dir())
-    sitters = {p.name: read_sitter(p, sorted(p.iterdir()), matcher) for p in folders}
+    sitters = {p.name: read_sitter(p, sorted(p.iterdir()), describer) for p in folders}
     for shape in ("their own shape", "the mean shape"):
         with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
             for name, one in sitters.items():
                 scans = [Scan(new_id(), name, one.surface)] * (shape == "their own shape")
-                templates = TemplateMaker(matcher).templates(one.references[:1], scans)
+                templates = TemplateMaker(describer).templates(one.references[:1], scans)
                 store.add(name, [one.view], scans, templates)
             for kind in EvidenceName:
-                recognizer = Recognizer(store, matcher, Options(MatcherName.RGD, evidence=kind))
+                recognizer = Recognizer(store, describer, Options(MatcherName.RGD, evidence=kind))
                 first = [
                     recognizer.sight(seen).candidates[0].person.name == name
                     for name, one in sitters.items()

@@ -11,8 +11,8 @@ from service_support import CANTHUS, Running
 from store_support import add_person, visit
 
 from canthus.stream import subscribe
-from canthus.stream.journal import Journal
-from canthus.stream.pipeline import peak_mb
+from canthus.stream.archive.pipeline import peak_mb
+from canthus.stream.journal.journal import Journal
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--events", type=int, default=1_000_000)

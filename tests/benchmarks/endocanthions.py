@@ -11,9 +11,9 @@ import numpy as np
 from gallery_rig import report
 
 from canthus.app.fitting.photos import LONDON_ENDOCANTHIONS, LONDON_PUPILS
-from canthus.gallery.photos import read_photo
+from canthus.gallery.media.photos import read_photo
 from canthus.models.endocanthions import find_endocanthions
-from canthus.models.frames import Still
+from canthus.models.face.frames import Still
 
 arguments = held_out.arguments(__doc__)
 london = arguments.shared / "data/london"
@@ -21,15 +21,15 @@ published = json.loads((london / "landmarks.json").read_text())
 for name in ("fused", "rgd"):
     errors = defaultdict(list)
     for fold, parity in held_out.FITTED_ON.items():
-        matcher = held_out.matcher_of(arguments.fits, fold, name)
+        describer = held_out.describer_of(arguments.fits, fold, name)
         for file, points in published.items():
             if int(file[:3]) % 2 == parity:
                 continue
             frame, points = Still.from_rgb(read_photo(london / file)), np.array(points)
-            seen = matcher.observe(frame, matcher.faces(frame, main_only=True)[0])
+            seen = describer.observe(frame, describer.faces(frame, main_only=True)[0])
             pupils_px = np.linalg.norm(np.diff(points[LONDON_PUPILS], axis=0))
             for stage, corners in {
-                "Harris and Hough": find_endocanthions(seen.frontal.grey, matcher.eyes, []),
+                "Harris and Hough": find_endocanthions(seen.frontal.grey, describer.eyes, []),
                 "refined": seen.endocanthions_px,
             }.items():
                 gaps = seen.frontal.to_frame(corners) - points[LONDON_ENDOCANTHIONS]

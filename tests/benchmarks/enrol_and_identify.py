@@ -12,8 +12,8 @@ from gallery_rig import command, portrait, report, timed
 from PIL import Image
 
 from canthus.gallery import Gallery
-from canthus.gallery.folders import people_in
-from canthus.gallery.photos import PHOTO_SUFFIXES
+from canthus.gallery.media.folders import people_in
+from canthus.gallery.media.photos import PHOTO_SUFFIXES
 from canthus.models.options import MatcherName, Options
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -13,9 +13,9 @@ from gallery_rig import report
 
 from canthus.app.evaluation.statistics import share
 from canthus.app.fitting.trials import simulated_visits
-from canthus.gallery.recognizer import Recognizer
-from canthus.gallery.store import Store
-from canthus.gallery.templates import TemplateMaker
+from canthus.gallery.describe.templates import TemplateMaker
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.store.store import Store
 from canthus.models.options import Options
 from canthus.models.rgd import error_vector
 from canthus.stream.classifier import Classifier
@@ -43,7 +43,7 @@ class SomeOf(Store):
 def is_named(recognizer, visit):
     classifier, moment = Classifier(recognizer), Moment(media_time=0, time=None, box=(0, 0, 9, 9))
     for number, seen in enumerate(visit):
-        look, key = recognizer.matcher.look(seen), recognizer.matcher.key
+        look, key = recognizer.describer.look(seen), recognizer.describer.key
         ask = AskShortlist(matcher=key, track="t", channels=look.channels)
         people = classifier.handle("c", ask)[0].people
         errors = {id: error_vector(seen.rays, recognizer.rays.model(id)) for id in people}
@@ -55,13 +55,13 @@ def is_named(recognizer, visit):
     return False
 
 
-def strangers(matcher, subjects, sizes):
+def strangers(describer, subjects, sizes):
     """For each visit: the gallery's size, the rate asked for, the visitor, and whether named."""
-    maker, rng = TemplateMaker(matcher), np.random.default_rng(0)
+    maker, rng = TemplateMaker(describer), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder, SomeOf(folder) as store:
         for person, subject in subjects.items():
             held_out.enrol(store, person, maker.templates(subject.enrolled, []))
-        recognizer = Recognizer(store, matcher, Options())
+        recognizer = Recognizer(store, describer, Options())
         for person, subject in subjects.items():
             for size in sizes * GALLERIES:
                 store.choose(rng.permutation(sorted(set(subjects) - {person}))[:size])
@@ -78,11 +78,11 @@ arguments = held_out.arguments(__doc__)
 for name in ("fused", "rgd"):
     trials = defaultdict(list)
     for fold in held_out.FITTED_ON:
-        matcher = held_out.matcher_of(arguments.fits, fold, name)
-        seen = held_out.observed(matcher, held_out.half(arguments.shared, fold))
+        describer = held_out.describer_of(arguments.fits, fold, name)
+        seen = held_out.observed(describer, held_out.half(arguments.shared, fold))
         for collection, sizes in SIZES.items():
             subjects = held_out.collection(seen, collection)
-            for size, rate, person, named in strangers(matcher, subjects, sizes):
+            for size, rate, person, named in strangers(describer, subjects, sizes):
                 trials[size, rate].append((named, person))
     for (size, rate), rows in sorted(trials.items()):
         measured = share(*zip(*rows, strict=True))

@@ -10,11 +10,12 @@ import numpy as np
 from canthus.app.fitting.faces import subjects_of
 from canthus.app.fitting.photos import read_photos
 from canthus.app.fitting.samples import make_samples, read_scenery
-from canthus.gallery import parameters, weights
-from canthus.gallery.matcher import BOTH_SIDES, Matcher
+from canthus.gallery import parameters
+from canthus.gallery.describe import weights
+from canthus.gallery.describe.describer import BOTH_SIDES, Describer
+from canthus.gallery.describe.yunet import YuNet
 from canthus.gallery.records import View, new_id
-from canthus.gallery.yunet import YuNet
-from canthus.models.pose import Face
+from canthus.models.face.pose import Face
 
 FITTED_ON = {"odd": 1, "even": 0}
 
@@ -28,9 +29,9 @@ def arguments(description):
     return found
 
 
-def matcher_of(fits, fold, name):
+def describer_of(fits, fold, name):
     fitted = cache(lambda part: parameters.read(fits / fold / f"{part}.npz"))
-    return Matcher(weights.locate(False) if name == "fused" else None, fitted=fitted)
+    return Describer(weights.locate(False) if name == "fused" else None, fitted=fitted)
 
 
 @cache
@@ -42,15 +43,15 @@ def samples(shared):
     return [sample for number, sample in enumerate(made) if sample.clean or number % 2]
 
 
-def observed(matcher, chosen):
+def observed(describer, chosen):
     """Each sample whose face the matcher can follow and use, with what it measures there."""
-    rng, finder, seen = np.random.default_rng(0), matcher.finder, []
+    rng, finder, seen = np.random.default_rng(0), describer.finder, []
     for number, sample in enumerate(chosen):
         near = Face(sample.face.points_px + rng.normal(0, 0.1 * sample.face.pupils_px, 2))
         face = finder.follow(sample.frame, near)
         if face and face.turn_deg <= finder.MOST_TURN_DEG:
             sides = BOTH_SIDES if sample.clean else [(-1) ** number]
-            seen.append((sample, matcher.observe(sample.frame, face, sides)))
+            seen.append((sample, describer.observe(sample.frame, face, sides)))
     return seen
 
 

@@ -20,7 +20,7 @@ from web_support import KEY, free_port
 from canthus.app.synthetic.film import film, one_by_one
 from canthus.app.synthetic.heads import head
 from canthus.gallery import Gallery
-from canthus.gallery.photos import read_photo
+from canthus.gallery.media.photos import read_photo
 from canthus.models.options import MatcherName, Options
 
 parser = argparse.ArgumentParser(description=__doc__)

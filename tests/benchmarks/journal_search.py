@@ -13,7 +13,7 @@ from store_support import add_person, visit
 from web_support import KEY, Cameraless
 
 from canthus.app.web.server import serving
-from canthus.stream.journal import Filters
+from canthus.stream.journal.journal import Filters
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--events", type=int, default=1_000_000)

@@ -7,7 +7,7 @@ from gallery_rig import portrait, report
 
 from canthus.app.benchmark.measures import decoding_s
 from canthus.app.synthetic.camera import Light, Pose, Shot
-from canthus.app.synthetic.film import Visit, film
+from canthus.app.synthetic.film import Walk, film
 from canthus.app.synthetic.heads import head
 from canthus.gallery import Gallery
 from canthus.stream import replay
@@ -22,7 +22,7 @@ def walkers(size, count):
         x, y = (number % 5 + 0.4) / 5 * size[0], (number // 5 + 0.3) / 4 * size[1]
         far = Shot((x, y), 0.8 * PUPILS_PX, Pose(-10), Light())
         near = Shot((x + 60, y + 20), 1.2 * PUPILS_PX, Pose(10), Light())
-        yield Visit(str(number), head(number), 1, SECONDS, far, near)
+        yield Walk(str(number), head(number), 1, SECONDS, far, near)
 
 
 with tempfile.TemporaryDirectory() as scratch:

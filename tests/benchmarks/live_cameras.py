@@ -11,8 +11,8 @@ import live_rig as rig
 import psutil
 from camera_support import wait_until
 
-from canthus.stream.cameras import with_sources
-from canthus.stream.pipeline import peak_mb
+from canthus.stream.archive.pipeline import peak_mb
+from canthus.stream.capture.cameras import with_sources
 from canthus.stream.service import Service, Site
 
 parser = rig.scene_parser(__doc__)
@@ -24,7 +24,11 @@ arguments = parser.parse_args()
 def measure(service, count):
     wait_until(lambda: all(health.up for health in service.health()), 180)
     time.sleep(3)
-    children = [p for p in psutil.Process().children() if "canthus.stream.parent" in p.cmdline()]
+    children = [
+        p
+        for p in psutil.Process().children()
+        if "canthus.stream.processes.child_main" in p.cmdline()
+    ]
     cpu_s, before = sum(sum(p.cpu_times()[:2]) for p in children), service.health()
     samples, began_s = [], time.monotonic()
     while (elapsed_s := time.monotonic() - began_s) < arguments.seconds:

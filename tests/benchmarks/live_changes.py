@@ -12,8 +12,8 @@ import live_rig as rig
 from service_support import Running
 
 from canthus.gallery import Gallery
-from canthus.gallery.photos import read_photo
-from canthus.stream.encoding import Encoder
+from canthus.gallery.media.photos import read_photo
+from canthus.stream.capture.encoding import Encoder
 
 FPS = 15
 

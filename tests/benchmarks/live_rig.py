@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(TESTS / "support"))
 for library in ("OMP", "OPENBLAS"):
     os.environ[f"{library}_NUM_THREADS"] = "1"
 
@@ -23,15 +23,15 @@ import numpy as np  # noqa: E402
 from camera_support import MediaServer  # noqa: E402
 from service_support import finished  # noqa: E402
 
-from canthus.gallery.matcher import Matcher  # noqa: E402
-from canthus.gallery.recognizer import Recognizer  # noqa: E402
-from canthus.gallery.store import Store  # noqa: E402
-from canthus.gallery.video import Recording  # noqa: E402
+from canthus.gallery.describe.describer import Describer  # noqa: E402
+from canthus.gallery.match.recognizer import Recognizer  # noqa: E402
+from canthus.gallery.media.video import Recording  # noqa: E402
+from canthus.gallery.store.store import Store  # noqa: E402
 from canthus.models.options import Options  # noqa: E402
 from canthus.stream import bus  # noqa: E402
 from canthus.stream.classifier import Classifier  # noqa: E402
 from canthus.stream.messages import encode  # noqa: E402
-from canthus.stream.reports import CameraHealth, Status  # noqa: E402
+from canthus.stream.processes.control import CameraHealth, Status  # noqa: E402
 from canthus.stream.sockets import Line  # noqa: E402
 from canthus.stream.watcher import Watcher  # noqa: E402
 
@@ -91,14 +91,14 @@ def conversation(gallery, video, seconds):
     ask = bus.Ask().model_dump_json().encode()
     status = bus.Tell(note=Status(health=CameraHealth(name="", up=True))).model_dump_json().encode()
     with Store(gallery) as store, Recording(video) as recording:
-        matcher = Matcher.load(Options(), store)
-        classifier = Classifier(Recognizer(store, matcher, Options()))
+        describer = Describer.load(Options(), store)
+        classifier = Classifier(Recognizer(store, describer, Options()))
 
         def overhear(request):
             said.append((frame.time_s, [ask, encode(request)]))
             return classifier.handle("", request)[0]
 
-        watcher = Watcher(matcher, overhear)
+        watcher = Watcher(describer, overhear)
         for frame in recording.frames(0, seconds):
             watcher.see(frame)
         watcher.close()

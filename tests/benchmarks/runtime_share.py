@@ -15,12 +15,12 @@ import cv2
 import numpy as np
 from gallery_rig import report, timed
 
-from canthus.gallery import weights
-from canthus.gallery.embedder import SFACE_ACTIVATIONS, Embedder
-from canthus.gallery.yunet import YuNet
-from canthus.models.frames import Still
-from canthus.models.regions import Region
-from canthus.models.whitening import unit
+from canthus.gallery.describe import weights
+from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, Embedder
+from canthus.gallery.describe.yunet import YuNet
+from canthus.models.face.frames import Still
+from canthus.models.face.regions import Region
+from canthus.models.scoring.whitening import unit
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("shared", type=Path)

@@ -13,15 +13,15 @@ import time
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(TESTS / "support"))
 
 import numpy as np  # noqa: E402
 import trimesh  # noqa: E402
 from scan_support import aligned, enrol_surface, room, write_camera, write_depth  # noqa: E402
 
-from canthus.app.facekit import FILE, FaceKit  # noqa: E402
+from canthus.app.synthetic.facekit import FILE, FaceKit  # noqa: E402
 from canthus.gallery import Gallery  # noqa: E402
-from canthus.models.depth_camera import Intrinsics  # noqa: E402
+from canthus.models.shape.depth_camera import Intrinsics  # noqa: E402
 
 VGA = Intrinsics(600.0, 600.0, 319.5, 239.5)
 

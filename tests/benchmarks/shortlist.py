@@ -12,12 +12,12 @@ import numpy as np
 from gallery_rig import report
 
 from canthus.app.fitting.trials import simulated_visits
-from canthus.gallery.recognizer import Recognizer
-from canthus.gallery.store import Store
-from canthus.gallery.templates import channels_key, pack_channels
-from canthus.models.evidence import Evidence, Look
+from canthus.gallery.describe.templates import channels_key, pack_channels
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.store.store import Store
 from canthus.models.options import Options
-from canthus.models.whitening import unit
+from canthus.models.scoring.evidence import Evidence, Look
+from canthus.models.scoring.whitening import unit
 
 PEOPLE, VISITS = 10_000, 20
 
@@ -30,28 +30,30 @@ def nobodies(looks, count, rng):
     return ([Look({k: table[n] for k, table in tables.items()}, 64, 0, 0)] for n in range(count))
 
 
-def enrol(store, matcher, name, looks):
-    template = {channels_key(matcher): pack_channels(Evidence(looks).summary())}
+def enrol(store, describer, name, looks):
+    template = {channels_key(describer): pack_channels(Evidence(looks).summary())}
     return held_out.enrol(store, name, template)
 
 
 arguments = held_out.arguments(__doc__)
 counts, rng = Counter(), np.random.default_rng(0)
 for fold in held_out.FITTED_ON:
-    matcher = held_out.matcher_of(arguments.fits, fold, "fused")
-    others = held_out.observed(matcher, held_out.half(arguments.shared, fold, True)[::4])
-    seen = held_out.observed(matcher, held_out.half(arguments.shared, fold))
+    describer = held_out.describer_of(arguments.fits, fold, "fused")
+    others = held_out.observed(describer, held_out.half(arguments.shared, fold, True)[::4])
+    seen = held_out.observed(describer, held_out.half(arguments.shared, fold))
     subjects = held_out.collection(seen, "london")
     with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
         store.database.rows("PRAGMA synchronous = OFF")  # only to fill it sooner
-        looks = [matcher.look(one) for _, one in others]
+        looks = [describer.look(one) for _, one in others]
         for number, made_up in enumerate(nobodies(looks, PEOPLE - len(subjects), rng)):
-            enrol(store, matcher, f"Nobody {number}", made_up)
-        ids = [enrol(store, matcher, n, map(matcher.look, s.enrolled)) for n, s in subjects.items()]
-        recognizer = Recognizer(store, matcher, Options())
+            enrol(store, describer, f"Nobody {number}", made_up)
+        ids = [
+            enrol(store, describer, n, map(describer.look, s.enrolled)) for n, s in subjects.items()
+        ]
+        recognizer = Recognizer(store, describer, Options())
         for id, subject in zip(ids, subjects.values(), strict=True):
             for visit in simulated_visits(subject, VISITS, rng):
-                summary = Evidence(map(matcher.look, visit)).summary()
+                summary = Evidence(map(describer.look, visit)).summary()
                 found = recognizer.compare(summary, {})
                 high = found.standing.best >= found.standing.threshold
                 nameable = high and found.candidates[0].person.id == id

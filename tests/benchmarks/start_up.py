@@ -5,7 +5,7 @@ import tempfile
 from gallery_rig import command, report, timed
 from store_support import add_person
 
-from canthus.gallery.store import Store
+from canthus.gallery.store.store import Store
 
 report("--help", **timed(command("--help"), 7))
 with tempfile.TemporaryDirectory() as folder, Store(folder) as store:

@@ -10,9 +10,9 @@ import held_out
 import numpy as np
 from gallery_rig import report
 
-from canthus.gallery.recognizer import Recognizer
-from canthus.gallery.store import Store
-from canthus.gallery.templates import TemplateMaker
+from canthus.gallery.describe.templates import TemplateMaker
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.store.store import Store
 from canthus.models.options import Options
 
 POSES = ("profile", "half turned", "front", "half turned", "profile")
@@ -22,15 +22,15 @@ arguments = held_out.arguments(__doc__)
 for name in ("fused", "rgd"):
     named = defaultdict(lambda: defaultdict(list))
     for fold in held_out.FITTED_ON:
-        matcher = held_out.matcher_of(arguments.fits, fold, name)
+        describer = held_out.describer_of(arguments.fits, fold, name)
         london = [
             s for s in held_out.half(arguments.shared, fold) if s.photo.collection == "london"
         ]
-        seen, maker = held_out.observed(matcher, london), TemplateMaker(matcher)
+        seen, maker = held_out.observed(describer, london), TemplateMaker(describer)
         with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
             for person, subject in held_out.collection(seen, "london").items():
                 held_out.enrol(store, person, maker.templates(subject.enrolled, []))
-            recognizer = Recognizer(store, matcher, Options())
+            recognizer = Recognizer(store, describer, Options())
             said = {id(sample): recognizer.sight(one).person for sample, one in seen}
         for sample in (sample for sample in london if not sample.photo.enrols):
             pose, person = POSES[(int(sample.photo.name[-2:]) - 1) % 5], said.get(id(sample))

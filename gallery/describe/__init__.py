@@ -1,0 +1,1 @@
+"""Finds faces, and turns them into the vectors that are compared."""

@@ -1,0 +1,213 @@
+"""Finds faces and turns each into vectors, in the way that the chosen matcher does."""
+
+import hashlib
+import logging
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from canthus.gallery import parameters
+from canthus.gallery.describe import weights
+from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, SFACE_SIZE, Embedder
+from canthus.gallery.describe.haar import HaarEyes, HaarFinder
+from canthus.gallery.describe.yunet import SEARCH_SIDES, YuNet
+from canthus.models.arrays import Arrays, Floats
+from canthus.models.endocanthions import find_endocanthions
+from canthus.models.errors import CanthusError
+from canthus.models.face import framing
+from canthus.models.face.appearance import APPEARANCE_SIZE, appearance, sharpness
+from canthus.models.face.frames import Frame, Still
+from canthus.models.face.frontal import Frontal, Frontaliser
+from canthus.models.face.landmarks import Landmarker
+from canthus.models.face.pose import Face, average_face
+from canthus.models.face.regions import Finder, Region, merge_faces, same_place
+from canthus.models.options import MatcherName, Options
+from canthus.models.rgd import RayFace, error_vector, fit_model
+from canthus.models.scoring.evidence import APPEARANCE, NETWORK, Look
+from canthus.models.scoring.ray_training import ray_face
+from canthus.models.scoring.whitening import Whitening, unit, view_terms
+
+if TYPE_CHECKING:
+    from canthus.gallery.store.store import Store
+
+SMALLEST_PUPILS_PX = 12.0
+MOST_FACES = 64
+TEMPLATE_VERSION = 1
+"""Raise it when a change to the code makes stored templates stale. They are then rebuilt."""
+BOTH_SIDES = (1, -1)
+"""Worth twice the cost in a template."""
+_FIRST_SEARCH_PX = 224
+_SEARCH_SECONDS = 12
+"""A photo may cost as much searching as this many seconds of video."""
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What is measured on one face."""
+
+    face: Face
+    frontal: Frontal
+    endocanthions_px: Floats
+    """In the frontal picture."""
+    detail_px: float
+    raw: dict[str, Floats]
+    """Each channel's vector, before whitening."""
+
+    @cached_property
+    def rays(self) -> RayFace:
+        return ray_face(self.frontal.grey, self.endocanthions_px, self.frontal.parallax)
+
+
+class Describer:
+    """Not for sharing between threads. Its parts are loaded when they are first used."""
+
+    def __init__(
+        self,
+        networks: weights.Weights | None,
+        own_embedder: Path | None = None,
+        fitted: Callable[[str], Arrays] = parameters.load,
+    ) -> None:
+        self.name = MatcherName.FUSED if networks else MatcherName.RGD
+        self.own_embedder, self.fitted, self._networks = own_embedder, fitted, networks
+        self.embedder = None
+        if own_embedder:
+            signed = os.environ.get("CANTHUS_EMBEDDER_INPUT") == "signed"
+            self.embedder = Embedder(own_embedder, signed=signed)
+        elif networks:
+            self.embedder = Embedder(networks.embedder, activations=SFACE_ACTIVATIONS)
+
+    @classmethod
+    def load(
+        cls, options: Options, store: "Store | None" = None, fetch: bool = False
+    ) -> "Describer":
+        """With `fetch`, weights that are missing are downloaded."""
+        if options.matcher == MatcherName.RGD:
+            return cls(None)
+        networks = weights.locate(fetch)
+        if networks is None and options.matcher == MatcherName.FUSED:
+            raise CanthusError(
+                f"the fused matcher's weights are not in {weights.folder()}; "
+                "run `canthus models fetch`, or use --matcher rgd"
+            )
+        if networks is None:
+            _log.warning(_NO_WEIGHTS)
+            return cls(None)
+        own = os.environ.get("CANTHUS_EMBEDDER")
+        return cls(networks, Path(own) if own else None)
+
+    @cached_property
+    def key(self) -> str:
+        """Names everything that a template depends on."""
+        digest = hashlib.sha256(f"{TEMPLATE_VERSION} {parameters.fingerprint()}".encode())
+        if self.own_embedder and self.embedder:
+            digest.update(self.embedder.fingerprint())
+        return f"{self.name}-{digest.hexdigest()[:16]}"
+
+    @property
+    def channel_sizes(self) -> dict[str, int | None]:
+        """None for a user's own embedder, whose size only its output tells."""
+        network = None if self.own_embedder else SFACE_SIZE
+        return {APPEARANCE: APPEARANCE_SIZE} | ({NETWORK: network} if self.embedder else {})
+
+    @cached_property
+    def finder(self) -> Finder:
+        return YuNet(self._networks.detector) if self._networks else HaarFinder(self._landmarker)
+
+    def faces(self, frame: Frame, *, main_only: bool = False) -> list[Face]:
+        """Every face in a picture, largest first. `main_only` spares the search for far smaller
+        ones once a face is found."""
+        height, width = frame.grey.shape
+        margin = 0.12 * min(height, width)  # a tightly cropped face needs room around it
+        region = Region(-margin, -margin, width + margin, height + margin)
+        finder = self.finder
+        affordable = math.sqrt(_SEARCH_SECONDS * finder.SEARCH_PIXELS_PER_S / region.area)
+        finest = min(1.3 * finder.SEARCH_PUPILS_PX / SMALLEST_PUPILS_PX, affordable)
+        scale = min(finest, _FIRST_SEARCH_PX / max(region.width, region.height))
+        faces: list[Face] = []
+        while True:
+            for found in finder.search(frame, region, scale)[:MOST_FACES]:
+                if not any(same_place(found, face) for face in faces):
+                    again = finder.confirm(frame, found)
+                    faces += [again] if again and again.score >= finder.PHOTO_SCORE else []
+            if main_only and faces:
+                largest = max(face.pupils_px for face in faces)
+                finest = min(finest, 2 * finder.SEARCH_PUPILS_PX / largest)
+            if scale >= finest:
+                return sorted(merge_faces(faces), key=lambda face: -face.pupils_px)[:MOST_FACES]
+            scale = min(finest, 4 * scale)
+
+    def steadied(self, frame: Frame, face: Face) -> Face:
+        """YuNet's points wander by a few percent, and the landmarker's less where it can fit."""
+        if not self._networks:
+            return face
+        fitted = self._landmarker.judge(frame, self._landmarker.refine(frame, face, first_stage=2))
+        gap = np.hypot(*(fitted.points_px - face.points_px).T).mean()
+        agrees = fitted.score > 0.2 and gap < 0.25 * face.pupils_px
+        return Face(fitted.points_px, face.score) if agrees else face
+
+    def observe(self, frame: Frame, found: Face, sides: Sequence[int] = (1,)) -> Observation:
+        """The network sees the face as it is for a 1 in `sides`, and mirrored for a -1."""
+        face = self.steadied(frame, found)
+        frontal = self._frontalise(frame, face)
+        corners = find_endocanthions(frontal.grey, self.eyes, self.fitted("eyes")["steps"])
+        raw = {APPEARANCE: appearance(frontal.grey, face.yaw_deg)}
+        if self.embedder:
+            adjusted = framing.USUAL if self.own_embedder else self.fitted("framing")["framing"]
+            picture = framing.crop(frame, face, adjusted)
+            raw[NETWORK] = np.mean([self.embedder(picture[:, ::side]) for side in sides], axis=0)
+        slope, offset = self.fitted("eyes")["detail"]
+        detail_px = min(face.pupils_px, math.exp(slope * sharpness(frontal.grey) + offset))
+        return Observation(face, frontal, corners, detail_px, raw)
+
+    def look(self, seen: Observation) -> Look:
+        terms = view_terms(seen.face, seen.detail_px)
+        channels = {
+            name: unit(raw)
+            if name == NETWORK and self.own_embedder
+            else self._whitenings[name](raw, terms)
+            for name, raw in seen.raw.items()
+        }
+        return Look(channels, seen.detail_px, seen.face.yaw_deg, seen.face.turn_deg)
+
+    def warm_up(self) -> None:
+        """Load and compile everything now, so that the first face does not wait for it."""
+        frame = Still.from_rgb(np.full((128, 128, 3), 128, np.uint8))
+        face = average_face(np.array([64.0, 64.0]), 24)
+        for side in (*SEARCH_SIDES, 2 * SEARCH_SIDES[-1]) if self._networks else (64,):
+            self.finder.search(frame, Region(0, 0, side, side), 1.0)
+        self.finder.follow(frame, face)
+        self.finder.glance(frame, face)
+        seen = self.observe(frame, face)
+        self.look(seen)
+        mean = parameters.mean_surface()
+        error_vector(seen.rays, fit_model(mean, mean, seen.rays))
+
+    @cached_property
+    def eyes(self) -> HaarEyes:
+        return HaarEyes()
+
+    @cached_property
+    def _landmarker(self) -> Landmarker:
+        return Landmarker(**self.fitted("landmarks"))
+
+    @cached_property
+    def _frontalise(self) -> Frontaliser:
+        return Frontaliser(parameters.mean_surface())
+
+    @cached_property
+    def _whitenings(self) -> dict[str, Whitening]:
+        return {name: Whitening.from_arrays(self.fitted(name)) for name in (APPEARANCE, NETWORK)}
+
+
+_NO_WEIGHTS = (
+    "using the rgd matcher, since the fused one's weights are not here; "
+    "`canthus models fetch` gets them, and more people are then recognised"
+)

@@ -1,0 +1,115 @@
+"""The network that turns a face into a vector: SFace, or a user's own of the same family."""
+
+import hashlib
+import platform
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from canthus.gallery.describe import runtime
+from canthus.models.arrays import Floats, Image, Ints
+from canthus.models.errors import InputError
+from canthus.models.face.framing import SIDE
+
+SFACE_SIZE = 128
+SFACE_ACTIVATIONS = (-64 / 15, 191 / 15)
+"""What SFace's layers take in, in 255 steps with one at zero. Batch normalisation holds every
+layer to about this range, whatever the picture."""
+_KERNELS = {"Convolution": (1, 1), "GroupConvolution": (1, 3, 3), "MatMul": ()}
+
+
+class Embedder:
+    """An ONNX face embedder that takes 112x112 RGB from 0 to 255, as SFace does.
+
+    With `signed` it takes them from -1 to 1, as most ArcFace exports do. With the range of its
+    `activations` it runs in bytes where that is quicker.
+    """
+
+    def __init__(
+        self, weights: Path, *, signed: bool = False, activations: tuple[float, float] | None = None
+    ) -> None:
+        self._weights, self._signed, self._activations = weights, signed, activations
+
+    def fingerprint(self) -> bytes:
+        try:
+            with self._weights.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest() + bytes([self._signed])
+        except OSError as error:
+            raise InputError(self._weights, str(error.strerror).lower(), "check the path") from None
+
+    def __call__(self, picture: Image) -> Floats:
+        return runtime.infer(self._request, picture).ravel()
+
+    @cached_property
+    def _request(self) -> Any:
+        try:
+            return runtime.compile_for_pictures(self._model(), signed=self._signed)
+        except RuntimeError:
+            fix = "give an ONNX model with one input of 1x3x112x112"
+            raise InputError(self._weights, "this is not a face embedder", fix) from None
+
+    def _model(self) -> Any:
+        model = runtime.read(self._weights)
+        # SFace's file lists the weights that its quantised ones replaced as unused inputs.
+        used = [p for p in model.get_parameters() if p.output(0).get_target_inputs()]
+        model = runtime.openvino().Model(model.get_results()[:1], used)
+        model.reshape([1, 3, SIDE, SIDE])
+        if self._activations and platform.machine() in ("x86_64", "AMD64"):
+            _to_bytes(model, *self._activations)
+        return model
+
+
+def _to_bytes(model: Any, low: float, high: float) -> None:
+    """Have SFace's layers work in 8 bits, but for the first two, which lose too much by it."""
+    ops = runtime.openvino().opset13
+
+    def rounded(values: Any, low: Any, high: Any, levels: int) -> Any:
+        limits = [ops.constant(np.array(limit, np.float32)) for limit in (low, high)]
+        return ops.fake_quantize(values, *limits, *limits, levels)
+
+    layers = [op for op in model.get_ordered_ops() if op.get_type_name() in _KERNELS]
+    for number, layer in enumerate(layers):
+        kind = layer.get_type_name()
+        # Without VNNI, a convolution's sums overflow unless its weights keep to 7 bits.
+        levels, steps = _in_rows(layer.input_value(1), 63 if kind == "Convolution" else 127)
+        shape = (len(levels), -1, *((3, 3) if number == 0 else _KERNELS[kind]))
+        levels = levels.reshape(shape)
+        steps = steps.reshape(-1, *[1] * (levels.ndim - 1))
+        if number < 2:
+            weights = ops.constant(np.array([*_rows(layer.input_value(1))]).reshape(shape))
+        elif kind == "GroupConvolution":
+            weights = rounded(ops.constant(levels * steps), -127 * steps, 127 * steps, 255)
+        else:
+            weights = ops.multiply(ops.convert(ops.constant(levels), "f32"), ops.constant(steps))
+        layer.input(1).replace_source_output(weights.output(0))
+        if number >= 2 and kind != "MatMul":
+            pixels = rounded(layer.input_value(0), low, high, 256)
+            layer.input(0).replace_source_output(pixels.output(0))
+
+
+def _in_rows(weights: Any, most: int) -> tuple[Ints, Floats]:
+    """The weights as bytes up to `most`, and the size of a step for each output."""
+    levels, steps = [], []
+    for row in _rows(weights):
+        steps.append(np.abs(row).max() / most + np.float32(1e-12))
+        levels.append(np.rint(row / steps[-1]).astype(np.int8))
+    return np.array(levels), np.array(steps)
+
+
+def _rows(weights: Any) -> Iterator[Floats]:
+    """The file has bytes, with a zero and a scale for each block of them. They are widened an
+    output at a time, since OpenVINO doing it all at once keeps over 100 MB."""
+    for levels, zeros, scales in zip(*_constants(weights), strict=True):
+        blocks = levels.reshape(zeros.size, -1).astype(np.float32)
+        yield ((blocks - zeros.reshape(-1, 1)) * scales.reshape(-1, 1)).ravel()
+
+
+def _constants(value: Any) -> list[Floats]:
+    node = value.get_node()
+    if node.get_type_name() == "Constant":
+        return [node.get_data()]
+    operands = 2 if node.get_type_name() in ("Multiply", "Subtract") else 1
+    return [found for source in node.input_values()[:operands] for found in _constants(source)]

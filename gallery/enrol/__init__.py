@@ -1,0 +1,1 @@
+"""From the files that a user offers to a stored person."""

@@ -1,0 +1,1 @@
+"""Compares a face with everyone who is enrolled."""

@@ -1,0 +1,1 @@
+"""Reads users' files: photos, videos, depth pictures and meshes."""

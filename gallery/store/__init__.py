@@ -1,0 +1,1 @@
+"""The gallery's database, and erasure from it."""

@@ -1,0 +1,49 @@
+"""Forgetting, in two steps, so that a crash between them leaves nothing behind for long.
+
+`remove` deletes a person and notes the id as unfinished, in one transaction. From then on nobody
+can read their name, and the journal refuses new events about them. `finish` redacts their old
+events and empties both write-ahead logs. It runs again whenever it finds an unfinished id.
+"""
+
+import sqlite3
+from collections.abc import Collection
+from contextlib import closing
+
+from canthus.gallery.store.database import JOURNAL_FILE, Database
+
+
+def remove(connection: sqlite3.Connection, ids: Collection[str]) -> None:
+    """Delete everything about these ids, which need not be people's, and bar their return."""
+    rows = [(id,) for id in ids]
+    connection.executemany("DELETE FROM people WHERE id = ?", rows)
+    connection.executemany("DELETE FROM names WHERE person = ?", rows)
+    connection.executemany("DELETE FROM views WHERE id = ?", rows)
+    connection.executemany("DELETE FROM lookalikes WHERE id = ?", rows)
+    connection.executemany("REPLACE INTO forgotten (id) VALUES (?)", rows)
+    connection.execute("DELETE FROM caches")
+    # Rebalancing leaves stale copies of rows in the slack of live pages, where `secure_delete`
+    # does not reach. Emptying the table zeroes all of its pages.
+    kept = connection.execute("SELECT * FROM names").fetchall()
+    connection.execute("DELETE FROM names")
+    connection.executemany("INSERT INTO names VALUES (?, ?, ?, ?)", kept)
+
+
+def finish(gallery: Database, wait_s: float) -> bool:
+    """False if a reader kept a log in use for longer than `wait_s`."""
+    unfinished = gallery.rows("SELECT id FROM forgotten WHERE NOT erased")
+    if not unfinished:
+        return True
+    path = gallery.path.with_name(JOURNAL_FILE)
+    if path.exists():
+        with closing(Database(path)) as journal:
+            if journal.format():
+                with journal.transaction() as connection:
+                    # The journal's own trigger redacts the events of an id that is put here.
+                    connection.executemany("REPLACE INTO forgotten VALUES (?)", unfinished)
+            if not journal.empty_log(wait_s):
+                return False
+    if not gallery.empty_log(wait_s):
+        return False
+    with gallery.transaction() as connection:
+        connection.executemany("UPDATE forgotten SET erased = 1 WHERE id = ?", unfinished)
+    return True

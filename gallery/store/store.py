@@ -1,0 +1,336 @@
+"""The gallery's one SQLite file: people, what they were enrolled from, and their templates."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from canthus.gallery.records import (
+    NO_TERMS,
+    Action,
+    Change,
+    Lookalike,
+    NameTakenError,
+    NotEnrolledError,
+    Person,
+    Scan,
+    Terms,
+    View,
+    checked_consent,
+    checked_expiry,
+    checked_name,
+    name_key,
+    new_id,
+)
+from canthus.gallery.store import erasure
+from canthus.gallery.store.blobs import pack, unpack
+from canthus.gallery.store.database import GALLERY_FILE, LOCK_WAIT_S, Database, StorageError
+from canthus.gallery.store.schema import SCHEMA
+
+if TYPE_CHECKING:
+    from canthus.models.arrays import Arrays
+
+_PEOPLE = """SELECT id, name, revision,
+    (SELECT count(*) FROM views WHERE person = people.id),
+    (SELECT count(*) FROM scans WHERE person = people.id),
+    enrolled_at, consent, expires FROM people JOIN names ON names.person = people.id"""
+_REVISION = "SELECT coalesce(max(seq), 0) FROM changes"
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_SET_CONSENT = "UPDATE names SET consent = ? WHERE person = ?"
+_SET_EXPIRY = "UPDATE people SET expires = ? WHERE id = ?"
+
+
+class Store:
+    """Any number of threads and processes may use the same folder at once."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.folder = Path(folder)
+        self.database = Database(self.folder / GALLERY_FILE, SCHEMA)
+        self._catch_up()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def revision(self) -> int:
+        """Grows with every change. Asking also forgets anyone whose expiry has come."""
+        self._catch_up()
+        return int(self.database.rows(_REVISION)[0][0])
+
+    def changes(self, since: int = 0) -> list[Change]:
+        rows = self.database.rows("SELECT * FROM changes WHERE seq > ? ORDER BY seq", since)
+        return [Change(seq, _time(at), Action(action), id) for seq, at, action, id in rows]
+
+    # People
+
+    def people(self) -> list[Person]:
+        """In the order of their enrolment."""
+        return self._people("ORDER BY people.rowid")
+
+    def person(self, name: str) -> Person | None:
+        return next(iter(self._people("WHERE key = ?", name_key(name))), None)
+
+    def person_by_id(self, id: str) -> Person | None:
+        return next(iter(self._people("WHERE id = ?", id)), None)
+
+    def names(self, ids: Iterable[str]) -> dict[str, str]:
+        """The names of those ids that are still enrolled."""
+        query = f"SELECT person, name FROM names WHERE person {_AMONG}"
+        return dict(self.database.rows(query, json.dumps(list(ids))))
+
+    def add(
+        self,
+        name: str,
+        views: Sequence[View],
+        scans: Sequence[Scan],
+        templates: Mapping[str, Arrays],
+        known: Person | None = None,
+        terms: Terms = NO_TERMS,
+    ) -> Person:
+        """Enrol a new person or add to one, replacing all of their templates.
+
+        `known` is the person as they were when `templates` were computed. If they have changed
+        since, the templates are stale: they are left out, to be rebuilt by whoever needs them.
+        """
+        name, key = checked_name(name), name_key(name)
+        with self.database.transaction() as connection:
+            row = connection.execute(f"{_PEOPLE} WHERE key = ?", [key]).fetchone()
+            id = row[0] if row else new_id()
+            if row is None:
+                connection.execute("INSERT INTO people VALUES (?, 0, ?, NULL)", [id, time.time()])
+                connection.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", [id, name, key])
+            for view in views:
+                blob = pack({"image": view.image, "points_px": view.points_px})
+                values = [view.id, id, view.digest, view.kind, blob]
+                connection.execute("INSERT INTO views VALUES (?, ?, ?, ?, ?)", values)
+            for scan in scans:
+                blob = pack({k: v for k, v in vars(scan.surface).items() if v is not None})
+                values = [scan.id, id, scan.digest, blob]
+                connection.execute("INSERT INTO scans VALUES (?, ?, ?, ?)", values)
+            _revise(connection, id, Action.ENROLLED)
+            _agree(connection, id, terms)
+            if (row and (id, row[2])) == (known and (known.id, known.revision)):
+                connection.executemany(
+                    "INSERT INTO templates VALUES (?, ?, ?)",
+                    [(id, key, pack(arrays)) for key, arrays in templates.items()],
+                )
+            return _enrolled(connection, id)
+
+    def rename(self, person_id: str, name: str) -> Person:
+        name, key = checked_name(name), name_key(name)
+        query = "UPDATE names SET name = ?, key = ? WHERE person = ?"
+        try:
+            return self._update(person_id, Action.RENAMED, query, name, key)
+        except sqlite3.IntegrityError:
+            raise NameTakenError(f"{name} is already enrolled; choose another name") from None
+
+    def set_terms(self, person_id: str, terms: Terms) -> None:
+        with self.database.transaction() as connection:
+            _agree(connection, person_id, terms)
+
+    def set_consent(self, person_id: str, note: str | None) -> Person:
+        return self._update(person_id, Action.CONSENT_SET, _SET_CONSENT, checked_consent(note))
+
+    def set_expiry(self, person_id: str, expires: datetime | None) -> Person:
+        expires = checked_expiry(expires)
+        seconds = expires.timestamp() if expires else None
+        return self._update(person_id, Action.EXPIRY_SET, _SET_EXPIRY, seconds)
+
+    def forget(self, *person_ids: str) -> None:
+        """Erase people's names, pictures and templates, and redact their events. No undoing."""
+        with self.database.transaction() as connection:
+            for id in person_ids:
+                log(connection, Action.FORGOTTEN, _enrolled(connection, id).id)
+            erasure.remove(connection, person_ids)
+        self.finish_erasure()
+
+    def finish_erasure(self) -> None:
+        """Wait until no trace of what was deleted is left in any file."""
+        if not erasure.finish(self.database, LOCK_WAIT_S):
+            raise StorageError(
+                f"{self.folder}: the records are deleted, but a program that is reading the files "
+                "keeps old copies alive; close it, and any canthus command will erase them"
+            )
+
+    # What they were enrolled from
+
+    def views(self, person_id: str) -> list[View]:
+        return self._views("person", person_id)
+
+    def view(self, view_id: str) -> View | None:
+        return next(iter(self._views("id", view_id)), None)
+
+    def view_owners(self) -> dict[str, str]:
+        """The person's id for every view's id, oldest first."""
+        return dict(self.database.rows("SELECT id, person FROM views ORDER BY rowid"))
+
+    def remove_views(self, view_ids: Collection[str]) -> None:
+        query = f"SELECT id, person FROM views WHERE id {_AMONG}"
+        with self.database.transaction() as connection:
+            owners = dict(connection.execute(query, [json.dumps(list(view_ids))]))
+            for person_id in set(owners.values()):
+                _revise(connection, person_id, Action.VIEWS_REMOVED)
+            erasure.remove(connection, owners)
+        self.finish_erasure()
+
+    def scans(self, person_id: str) -> list[Scan]:
+        from canthus.models.shape.surface import Surface
+
+        query = "SELECT id, digest, arrays FROM scans WHERE person = ? ORDER BY rowid"
+        rows = self.database.rows(query, person_id)
+        return [Scan(id, digest, Surface(**unpack(blob))) for id, digest, blob in rows]
+
+    # What is derived from that
+
+    def template(self, person_id: str, key: str) -> Arrays | None:
+        return self._arrays("templates WHERE person = ? AND key = ?", person_id, key)
+
+    def templates(
+        self, key: str, person_ids: Iterable[str] | None = None
+    ) -> Iterator[tuple[str, Arrays]]:
+        """One query a person: a slow consumer of one long query would hold erasure up."""
+        if person_ids is None:
+            person_ids = [
+                id for (id,) in self.database.rows("SELECT id FROM people ORDER BY rowid")
+            ]
+        for id in person_ids:
+            if (arrays := self.template(id, key)) is not None:
+                yield id, arrays
+
+    def put_template(self, person: Person, key: str, arrays: Arrays) -> None:
+        """Ignored if the person has changed or left since they were read."""
+        query = "REPLACE INTO templates SELECT id, ?, ? FROM people WHERE id = ? AND revision = ?"
+        self.database.rows(query, key, pack(arrays), person.id, person.revision)
+
+    def cache(self, key: str) -> Arrays | None:
+        """Something derived from many people. Enrolling or forgetting anyone erases it."""
+        return self._arrays("caches WHERE key = ?", key)
+
+    def put_cache(self, key: str, arrays: Arrays, revision: int) -> None:
+        """Ignored if the gallery has changed since `revision`."""
+        query = f"REPLACE INTO caches SELECT ?, ? WHERE ({_REVISION}) = ?"
+        self.database.rows(query, key, pack(arrays), revision)
+
+    # What is known about the site
+
+    def setting(self, key: str) -> Arrays | None:
+        """Such as a calibration. It outlives people, so it must hold nobody's own data."""
+        return self._arrays("settings WHERE key = ?", key)
+
+    def put_setting(self, key: str, arrays: Arrays) -> None:
+        with self.database.transaction() as connection:
+            connection.execute("REPLACE INTO settings VALUES (?, ?)", [key, pack(arrays)])
+            log(connection, Action.CALIBRATED, None)
+
+    def erase_setting(self, key: str) -> bool:
+        """Whether there was one."""
+        with self.database.transaction() as connection:
+            if found := connection.execute("DELETE FROM settings WHERE key = ?", [key]).rowcount:
+                log(connection, Action.CALIBRATED, None)
+        return bool(found)
+
+    def add_lookalike(self, person_id: str, key: str, arrays: Arrays) -> Lookalike:
+        id, now = new_id(), time.time()
+        query = "INSERT INTO lookalikes (id, key, added_at, arrays, person) VALUES (?, ?, ?, ?, ?)"
+        self._update(person_id, Action.LOOKALIKE_ADDED, query, id, key, now, pack(arrays))
+        return Lookalike(id, person_id, key, arrays, _time(now))
+
+    def lookalikes(self, key: str | None = None) -> list[Lookalike]:
+        query = "SELECT * FROM lookalikes WHERE key = coalesce(?, key) ORDER BY rowid"
+        return [
+            Lookalike(id, person_id, key, unpack(blob), _time(added_at))
+            for id, person_id, key, added_at, blob in self.database.rows(query, key)
+        ]
+
+    def erase_lookalike(self, id: str) -> None:
+        with self.database.transaction() as connection:
+            row = connection.execute("SELECT person FROM lookalikes WHERE id = ?", [id]).fetchone()
+            if row is None:
+                raise NotEnrolledError(f"no look-alike has the id {id!r}; list them again")
+            log(connection, Action.LOOKALIKE_ERASED, row[0])
+            erasure.remove(connection, [id])
+        self.finish_erasure()
+
+    def _people(self, clause: str, *values: object) -> list[Person]:
+        self._catch_up()
+        return [_person(row) for row in self.database.rows(f"{_PEOPLE} {clause}", *values)]
+
+    def _views(self, column: str, value: str) -> list[View]:
+        query = f"SELECT id, digest, kind, arrays FROM views WHERE {column} = ? ORDER BY rowid"
+        return [
+            View(id, digest, kind=kind, **unpack(blob))
+            for id, digest, kind, blob in self.database.rows(query, value)
+        ]
+
+    def _arrays(self, source: str, *values: object) -> Arrays | None:
+        rows = self.database.rows(f"SELECT arrays FROM {source}", *values)
+        return unpack(rows[0][0]) if rows else None
+
+    def _update(self, person_id: str, action: Action, query: str, *values: object) -> Person:
+        """Run a query whose last parameter is the id of someone who must be enrolled."""
+        with self.database.transaction() as connection:
+            log(connection, action, _enrolled(connection, person_id).id)
+            connection.execute(query, [*values, person_id])
+            return _enrolled(connection, person_id)
+
+    def _catch_up(self) -> None:
+        """Forget those who have expired, and finish any erasure that was cut short."""
+        due, now = "SELECT id FROM people WHERE expires <= ?", time.time()
+        if self.database.rows(due, now):
+            with self.database.transaction() as connection:
+                ids = [id for (id,) in connection.execute(due, [now])]
+                for id in ids:
+                    log(connection, Action.EXPIRED, id)
+                erasure.remove(connection, ids)
+        erasure.finish(self.database, wait_s=0)
+
+
+def log(connection: sqlite3.Connection, action: Action, person_id: str | None) -> None:
+    """Add to the change log, which also moves the gallery's revision on."""
+    connection.execute(
+        "INSERT INTO changes VALUES (NULL, ?, ?, ?)", [time.time(), action, person_id]
+    )
+
+
+def _revise(connection: sqlite3.Connection, person_id: str, action: Action) -> None:
+    connection.execute("UPDATE people SET revision = revision + 1 WHERE id = ?", [person_id])
+    connection.execute("DELETE FROM templates WHERE person = ?", [person_id])
+    connection.execute("DELETE FROM caches")
+    log(connection, action, person_id)
+
+
+def _agree(connection: sqlite3.Connection, person_id: str, terms: Terms) -> None:
+    person = _enrolled(connection, person_id)
+    if terms.consent and terms.consent != person.consent:
+        connection.execute(_SET_CONSENT, [terms.consent, person_id])
+        log(connection, Action.CONSENT_SET, person_id)
+    if terms.expires and terms.expires != person.expires:
+        connection.execute(_SET_EXPIRY, [terms.expires.timestamp(), person_id])
+        log(connection, Action.EXPIRY_SET, person_id)
+
+
+def _enrolled(connection: sqlite3.Connection, person_id: str) -> Person:
+    row = connection.execute(f"{_PEOPLE} WHERE id = ?", [person_id]).fetchone()
+    if row is None:
+        raise NotEnrolledError(f"nobody has the id {person_id!r}; list the people again")
+    return _person(row)
+
+
+def _person(row: Sequence[Any]) -> Person:
+    id, name, revision, views, scans, enrolled_at, consent, expires = row
+    expiry = None if expires is None else _time(expires)
+    return Person(id, name, revision, views, scans, _time(enrolled_at), consent, expiry)
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,1 @@
+"""Faces in pictures: their points and pose, and what is read from their pixels."""

@@ -1,0 +1,92 @@
+"""Fits a `Calibration` to comparisons whose truth is known."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import stdtrit
+
+from canthus.models.arrays import Floats, Ints, Mask
+from canthus.models.scoring.decision import LOOK_PENALTY, TAIL_FREEDOM, Calibration
+from canthus.models.scoring.evidence import APPEARANCE, NETWORK
+
+APPEARANCE_TRUST = 0.3
+"""Beside a network, appearance keeps this share of the weight that the fit would give it. Most
+photos that can be fitted on are from one sitting, which flatters it."""
+TAIL_SHARES = np.geomspace(0.1, 0.001, 12)
+FEWEST_IN_TAIL = 8
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A row for each comparison of a visit so far with one template."""
+
+    similarities: dict[str, Floats]
+    view_traits: Floats
+    template_traits: Floats
+    own: Mask
+    looks: Ints
+    pair: Ints
+    """Shared by the rows of one visit and one template."""
+
+
+def _fit_linear(terms: Floats, values: Floats) -> Floats:
+    """Ridge on centred traits, so that one which hardly varied gets no say."""
+    middle = terms[:, 1:].mean(axis=0)
+    traits = terms[:, 1:] - middle
+    gram = traits.T @ traits / len(traits) + 1e-3 * np.eye(len(middle))
+    slopes = np.linalg.solve(gram, traits.T @ values / len(traits))
+    return np.concatenate([[values.mean() - middle @ slopes], slopes])
+
+
+def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
+    own, similarities = trials.own, np.column_stack([trials.similarities[kind] for kind in kinds])
+    centres = similarities[~own].mean(axis=0)
+    # The mix that sets a person furthest from strangers, with no kind counting against them.
+    root = np.linalg.cholesky(np.atleast_2d(np.cov(similarities[~own].T))).T
+    weights = nnls(root, np.linalg.solve(root.T, similarities[own].mean(axis=0) - centres))[0]
+    weights = np.maximum(weights, 1e-6)
+    if NETWORK in kinds and APPEARANCE in kinds:
+        weights[kinds.index(APPEARANCE)] *= APPEARANCE_TRUST
+    weights /= np.linalg.norm(root @ weights)
+
+    traits = np.hstack([trials.view_traits, trials.template_traits])
+    nothing = np.empty(0)
+    draft = Calibration(
+        kinds, weights, centres, np.quantile(traits, [0.005, 0.995], axis=0), *[nothing] * 5
+    )
+    terms = draft.terms(trials.view_traits, trials.template_traits)
+    raw = (similarities - centres) @ weights
+    mean = _fit_linear(terms[~own], raw[~own])
+    deviations = raw - terms @ mean
+    log_spread = np.zeros(terms.shape[1])
+    for _ in range(5):  # Fisher scoring
+        squares = (deviations[~own] * np.exp(-terms[~own] @ log_spread)) ** 2
+        log_spread += _fit_linear(terms[~own], (squares - 1) / 2)
+    scores = deviations * np.exp(-terms @ log_spread)
+    own_mean = _fit_linear(terms[own], scores[own])
+    # People fall short of the expected score by less than they exceed it.
+    shortfall = -np.quantile(scores[own] - terms[own] @ own_mean, 0.025) / 1.96
+    return replace(
+        draft,
+        stranger_mean=mean,
+        stranger_log_spread=log_spread,
+        own_mean=own_mean,
+        own_spread=np.array(shortfall),
+        tail=_fit_tail(peak_scores(trials, scores)[np.unique(trials.pair[~own])]),
+    )
+
+
+def peak_scores(trials: Trials, scores: Floats) -> Floats:
+    """For each pair, the highest that its score climbed, less the penalty for looking again."""
+    peaks = np.full(trials.pair.max() + 1, -np.inf)
+    np.maximum.at(peaks, trials.pair, scores - LOOK_PENALTY * np.log(trials.looks))
+    return peaks
+
+
+def _fit_tail(peaks: Floats) -> Floats:
+    """A line through the upper quantiles against Student's t, never narrower than the bulk."""
+    shares = TAIL_SHARES[TAIL_SHARES * len(peaks) >= min(FEWEST_IN_TAIL, len(peaks) / 20)]
+    expected, found = -stdtrit(TAIL_FREEDOM, shares), np.quantile(peaks, 1 - shares)
+    scale = max(np.polyfit(expected, found, 1)[0], 0.95 * peaks.std())
+    return np.array([(found - scale * expected).mean(), scale])

@@ -1,0 +1,166 @@
+"""One rule for every matcher: from similarities to a name, a stranger, or not yet either.
+
+A score is a similarity in standard deviations above what a stranger gets in a view of the same
+kind. How high a stranger's score ever climbs during a visit has a fitted tail, and the chance that
+it climbs so high against any of N people is at most N times the chance against one.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from canthus.models.arrays import Arrays, Floats
+from canthus.models.scoring.evidence import Summary
+
+TAIL_FREEDOM = 50
+"""Of the Student's t that extends the measured tail: heavier than normal, for look-alikes."""
+LOOK_PENALTY = 0.1
+"""Taken off a score for each e-fold of looks, since every look is another try."""
+MARGIN_SHARE = 0.15
+"""The best score must lead the next person's by this share of itself."""
+STRANGER_AT_MOST = 0.02
+"""A face is called a stranger only if strangers score as high at least this often."""
+TELLING_VIEW = 1.5
+"""And only in a view where an enrolled person would score this much above those strangers."""
+CLOSE_SCORE = 1.0
+BLIND_COHORT, SMALL_COHORT = 3, 8
+CAUTIOUS_SIZES = (0.45, 0.7), (50, 1000)
+"""From a portrait's smallness to that of a face across a room, and the sizes for them."""
+SPARE_SCORE, SPARE_SHARE = 3.0, 0.3
+COHORT_DOUBT = 1.5
+"""Standard errors by which the gallery must differ from the calibration before it is believed."""
+
+
+def view_traits(summary: Summary) -> Floats:
+    return np.array([summary.smallness, summary.turn, summary.strength, summary.variety])
+
+
+def template_traits(summary: Summary) -> Floats:
+    return np.array([summary.smallness, summary.variety], np.float32)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The three models are linear in 1, the view's traits and the template's."""
+
+    kinds: tuple[str, ...]
+    """The kinds of evidence that are used."""
+    weights: Floats
+    centres: Floats
+    """Each kind's mean similarity for strangers."""
+    trait_range: Floats
+    """(2, traits): what was seen in fitting. Nothing is extrapolated beyond it."""
+    stranger_mean: Floats
+    stranger_log_spread: Floats
+    own_mean: Floats
+    """The score that a person gets against their own template."""
+    own_spread: Floats
+    tail: Floats
+    """Location and scale of the highest score of a stranger's visit against one person."""
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Calibration":
+        numbers = {name: arrays[name] for name in cls.__dataclass_fields__ if name != "kinds"}
+        return cls(tuple(bytes(arrays["kinds"]).decode().split()), **numbers)
+
+    def arrays(self) -> Arrays:
+        return vars(self) | {"kinds": np.frombuffer(" ".join(self.kinds).encode(), np.uint8)}
+
+    def terms(self, view: Floats, templates: Floats) -> Floats:
+        """(people, terms) from one view's traits and each template's."""
+        traits = np.hstack([np.broadcast_to(view, (len(templates), view.shape[-1])), templates])
+        return np.hstack([np.ones((len(traits), 1)), np.clip(traits, *self.trait_range)])
+
+    def parts(self, similarities: Mapping[str, Floats], terms: Floats) -> Floats:
+        """(kinds, people): what each kind of evidence adds to the score. NaN similarities add 0."""
+        stacked = np.array([similarities[kind] for kind in self.kinds])
+        raw = np.nan_to_num(stacked - self.centres[:, None]) * self.weights[:, None]
+        shares = self.weights > 0
+        offset = (terms @ self.stranger_mean) * shares[:, None] / shares.sum()
+        return np.asarray((raw - offset) * np.exp(-terms @ self.stranger_log_spread))
+
+    def false_alarm(self, score: float, looks: int, people: int) -> float:
+        """The share of strangers' visits that reach this score against any of `people`."""
+        location, scale = self.tail
+        one = stdtr(TAIL_FREEDOM, (location - score + LOOK_PENALTY * math.log(looks)) / scale)
+        return float(-np.expm1(people * np.log1p(-min(one, 1 - 1e-12))))
+
+    def threshold(self, false_alarm: float, looks: int, people: int) -> float:
+        location, scale = self.tail
+        one = -math.expm1(math.log1p(-false_alarm) / people)
+        return float(location - scale * stdtrit(TAIL_FREEDOM, one) + LOOK_PENALTY * math.log(looks))
+
+
+def against_cohort(scores: Floats) -> Floats:
+    """Lower every score if the rest of the gallery shows that they all run high or wide.
+
+    That happens when face and gallery share a camera or a light unlike any in the calibration.
+    Scores are never raised, so the calibrated rate stays an upper bound.
+    """
+    others = np.delete(scores, scores.argmax())
+    if len(others) == 0:
+        return scores
+    doubt = COHORT_DOUBT / math.sqrt(len(others))
+    middle = float(np.median(others))
+    spread = float(np.abs(others - middle).mean()) * math.sqrt(math.pi / 2)
+    return (scores - max(0.0, middle - doubt)) / max(1.0, spread * (1 - doubt))
+
+
+def cautious_size(template_smallness: float, *, from_scans: bool) -> int:
+    """How large a gallery a few people are treated as.
+
+    Strangers score higher against someone who was enrolled from the camera that sees them, and
+    the smaller the enrolled face, the likelier that is. A scan's texture never is.
+    """
+    if from_scans:
+        return SMALL_COHORT
+    return round(float(np.interp(template_smallness, *CAUTIOUS_SIZES)))
+
+
+def small_gallery_penalty(own_mean: float, threshold: float, large: float, people: int) -> float:
+    """Taken off a score where the gallery is too small for `against_cohort` to notice anything.
+
+    A few people get the `large` threshold of `cautious_size`, and a view in which an enrolled
+    person has much to spare pays a share of that too.
+    """
+    blindness = min(max((SMALL_COHORT - people) / (SMALL_COHORT - BLIND_COHORT), 0.0), 1.0)
+    raised = blindness * (large - threshold)
+    spare = max(0.0, own_mean - threshold - raised - SPARE_SCORE)
+    return raised + SPARE_SHARE * spare * min(1.0, SMALL_COHORT / people) ** 2
+
+
+class Outcome(Enum):
+    NAMED = auto()
+    AMBIGUOUS = auto()
+    """High enough, but against two people."""
+    CLOSE = auto()
+    STRANGER = auto()
+    OPEN = auto()
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a face stands against the gallery."""
+
+    best: float
+    runner_up: float
+    threshold: float
+    stranger_ceiling: float
+    own_mean: float
+    """What the best-matching person would be expected to score if this were they."""
+    own_spread: float
+
+    def outcome(self, deviations: float, reserve: float = 0.0) -> Outcome:
+        """A stranger must score `deviations` below what an enrolled person would in this view,
+        and `reserve` below the ceiling."""
+        if self.best >= self.threshold:
+            clear = self.best - self.runner_up >= MARGIN_SHARE * self.best
+            return Outcome.NAMED if clear else Outcome.AMBIGUOUS
+        ceiling = min(self.stranger_ceiling - reserve, self.own_mean - deviations * self.own_spread)
+        if self.best < ceiling and self.own_mean > self.stranger_ceiling + TELLING_VIEW:
+            return Outcome.STRANGER
+        return Outcome.CLOSE if self.best > self.threshold - CLOSE_SCORE else Outcome.OPEN

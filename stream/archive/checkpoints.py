@@ -1,0 +1,70 @@
+"""Keeps what each finished piece gave, so that an interrupted replay need not do it again."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from canthus.gallery import parameters
+from canthus.gallery.describe import weights
+from canthus.gallery.store.store import Store
+from canthus.models.errors import InputError
+from canthus.models.options import MatcherName, Options
+from canthus.stream.archive.pipeline import Item
+from canthus.stream.events import Event
+from canthus.stream.processes.control import Finished, Piece, Record, Seam
+
+
+class Outcome(Record):
+    """All that a piece gave."""
+
+    format: Literal[1] = 1
+    items: list[Annotated[Event | Seam | Finished, Field(union_mode="left_to_right")]]
+
+
+class Checkpoints:
+    """A piece is found again only while its file, the gallery and the options are unchanged."""
+
+    def __init__(self, folder: Path, store: Store, options: Options) -> None:
+        self._folder, self._store = folder, store
+        people = [(person.id, person.revision) for person in store.people()]
+        fused = options.matcher is MatcherName.AUTO and weights.locate(fetch=False) is not None
+        release = (version("canthus"), parameters.fingerprint(), os.environ.get("CANTHUS_EMBEDDER"))
+        self._setting = repr((release, options, fused, store.revision(), people))
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(folder, str(error.strerror).lower(), "name a new folder") from None
+
+    def _path(self, piece: Piece) -> Path:
+        stat = piece.path.stat()
+        what = (piece.path.resolve(), stat.st_size, stat.st_mtime_ns, piece.start_s, piece.end_s)
+        digest = hashlib.sha256(f"{self._setting}{what!a}".encode()).hexdigest()
+        return self._folder / f"{digest[:32]}.json"
+
+    def load(self, piece: Piece) -> list[Item] | None:
+        try:
+            items = Outcome.model_validate_json(self._path(piece).read_bytes()).items
+        except (OSError, ValueError):
+            return None
+        names = self._store.names(i.person.id for i in items if isinstance(i, Event) and i.person)
+        return [_renamed(item, names) for item in items]
+
+    def save(self, piece: Piece, items: Sequence[Item]) -> None:
+        """Like the journal, it holds ids and no names."""
+        outcome = Outcome(items=[_renamed(item, {}) for item in items])
+        with NamedTemporaryFile(dir=self._folder, suffix=".part", delete=False) as draft:
+            draft.write(outcome.model_dump_json().encode())
+        Path(draft.name).replace(self._path(piece))
+
+
+def _renamed(item: Item, names: dict[str, str]) -> Item:
+    if not isinstance(item, Event) or item.person is None:
+        return item
+    person = item.person.model_copy(update={"name": names.get(item.person.id, "")})
+    return item.model_copy(update={"person": person})

@@ -1,0 +1,251 @@
+"""Live cameras: only the newest frame, for ever, whatever the camera does."""
+
+import itertools
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+import av
+
+from canthus.gallery.media.video import FRAME_LIMIT, VideoFrame
+from canthus.models.errors import CanthusError, InputError
+from canthus.models.face.frames import Frame
+from canthus.stream.capture.cameras import Camera
+
+OPEN_TIMEOUT_S = 8.0
+READ_TIMEOUT_S = 5.0
+PICTURE_TIMEOUT_S = 20.0
+"""Longer than cameras go between key frames."""
+RETRY_S = (0.25, 0.5, 1.0, 2.0)
+"""The waits between attempts. The last is kept up, so a camera is seen soon after its return."""
+STALE_S = 0.5
+"""Packets that have waited this long are dropped undecoded when the next key frame comes."""
+MAX_PACKETS = 1000
+
+
+class SourceDown(InputError):
+    """The camera gives no pictures at present. The text never holds its password."""
+
+
+@dataclass(frozen=True)
+class Shot:
+    frame: VideoFrame
+    time: datetime
+    """When the frame reached this machine."""
+    connection: int
+    """Changes when the camera has been reconnected to."""
+
+    @property
+    def age_s(self) -> float:
+        return (datetime.now(UTC) - self.time).total_seconds()
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    packet: "av.Packet[Any]"
+    decoder: av.VideoCodecContext
+    connection: int
+    at_s: float
+
+
+class LiveSource:
+    """A thread receives packets and nothing more, so the camera is never kept waiting.
+
+    The caller decodes them and gets the newest picture. If even decoding is too slow, whole runs
+    of packets between key frames are dropped, so the delay stays bounded.
+    """
+
+    def __init__(self, camera: Camera) -> None:
+        self.camera = camera
+        self.received = 0
+        self._returned = 0
+        self._started_s = self._pictured_s = time.monotonic()
+        self._last_time_s = -1.0
+        self._waiting: deque[_Arrival] = deque()
+        self._trouble: SourceDown | None = None
+        self._changed = threading.Condition()
+        self._closed = threading.Event()
+        threading.Thread(target=self._receive, name="camera", daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+
+    @property
+    def dropped(self) -> int:
+        """How many frames have been passed over."""
+        with self._changed:
+            return self.received - self._returned - len(self._waiting)
+
+    def newest(self, timeout_s: float) -> Shot | None:
+        """The newest picture not yet returned, or None. Raises SourceDown once for each failure."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._trouble, timeout_s)
+            trouble, self._trouble = self._trouble, None
+            if trouble:
+                raise trouble
+            arrivals, self._waiting = self._waiting, deque()
+        picture = None
+        for arrival in arrivals:
+            try:
+                decoded = arrival.decoder.decode(arrival.packet)
+            except av.FFmpegError:  # the decoder recovers at the next key frame
+                continue
+            picture = decoded[-1] if decoded else picture
+        if picture is None:
+            if arrivals and time.monotonic() > self._pictured_s + PICTURE_TIMEOUT_S:
+                cause = "its video cannot be decoded"
+                raise SourceDown(self.camera.shown, cause, "set it to H.264 or H.265, up to 8K")
+            return None
+        self._returned += 1
+        self._pictured_s = now_s = time.monotonic()
+        arrival = arrivals[-1]
+        # Cameras' own stamps jump, drift or are missing, so frames are timed by their arrival.
+        self._last_time_s = max(arrival.at_s - self._started_s, self._last_time_s + 1e-3)
+        arrived = datetime.now(UTC) - timedelta(seconds=now_s - arrival.at_s)
+        return Shot(VideoFrame(picture, self._last_time_s), arrived, arrival.connection)
+
+    def _receive(self) -> None:
+        failures = 0
+        for connection in itertools.count():
+            before = self.received
+            trouble = self._receive_until_trouble(connection)
+            failures = 0 if self.received > before + 1 else failures + 1
+            if trouble:
+                with self._changed:
+                    self._waiting.clear()
+                    self._trouble = SourceDown(self.camera.shown, *trouble)
+                    self._changed.notify()
+            if self._closed.wait(RETRY_S[min(failures, len(RETRY_S) - 1)] if trouble else 0):
+                return
+
+    def _receive_until_trouble(self, connection: int) -> tuple[str, str] | None:
+        """The cause and the fix, in our own words: PyAV's errors hold the password."""
+        before = self.received
+        try:
+            with _open(self.camera) as container:
+                self._queue(container, connection)
+        except InputError as error:
+            return error.cause, error.fix
+        except Exception as error:  # whatever a camera sends, it is tried again
+            return _explained(error, opened=self.received > before)
+        if self.camera.is_file and self.received > before + 1:
+            return None
+        return "the stream ended", "check the camera and the network"
+
+    def _queue(self, container: av.container.InputContainer, connection: int) -> None:
+        if not container.streams.video or container.streams.video[0].codec_context is None:
+            raise InputError(self.camera.shown, "it sends no video", "check the stream's path")
+        stream = container.streams.video[0]
+        decoder = stream.codec_context
+        decoder.thread_count = 1
+        decoder.options = dict(FRAME_LIMIT)
+        packets: Iterator[av.Packet[Any]] = (
+            packet for packet in container.demux(stream) if packet.size
+        )
+        if self.camera.is_file:
+            packets = self._paced(packets, 1 / float(stream.guessed_rate or 25))
+        else:
+            packets = _in_time(packets)
+        self._pictured_s = time.monotonic()
+        for packet in packets:
+            if self._closed.is_set():
+                return
+            now_s = time.monotonic()
+            with self._changed:
+                stale = self._waiting and self._waiting[0].at_s < now_s - STALE_S
+                if (packet.is_keyframe and stale) or len(self._waiting) >= MAX_PACKETS:
+                    self._waiting.clear()
+                self._waiting.append(_Arrival(packet, decoder, connection, now_s))
+                self.received += 1
+                self._changed.notify()
+
+    def _paced(
+        self, packets: "Iterator[av.Packet[Any]]", period_s: float
+    ) -> "Iterator[av.Packet[Any]]":
+        due_s = time.monotonic()
+        for packet in packets:
+            yield packet
+            due_s += float((packet.duration or 0) * (packet.time_base or 0)) or period_s
+            self._closed.wait(due_s - time.monotonic())
+
+
+def _in_time(packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Packet[Any]]":
+    """At a timeout FFmpeg hands over the frame that it was holding, and waits all over again."""
+    asked_s = time.monotonic()
+    for packet in packets:
+        if time.monotonic() >= asked_s + READ_TIMEOUT_S:
+            raise TimeoutError
+        yield packet
+        asked_s = time.monotonic()
+
+
+def _open(camera: Camera) -> av.container.InputContainer:
+    address, kind = camera.secret_address(), None
+    options = {"protocol_whitelist": "rtsp,rtsps,rtp,http,https,rtmp,rtmps,tcp,tls,crypto"}
+    if camera.is_device:
+        options = {}
+        if sys.platform == "darwin":
+            kind, options = "avfoundation", {"framerate": "30"}
+        else:
+            kind, address = "v4l2", f"/dev/video{address}" if address.isdecimal() else address
+    elif camera.is_file:
+        options = {"protocol_whitelist": "file"}
+    elif address.startswith("rtsp"):
+        # The stream's description says all that is needed, so no pictures are spent on probing.
+        options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+        options |= {"probesize": "32", "fpsprobesize": "0"}
+    else:
+        options |= {"analyzeduration": "500000"}
+    timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
+    return av.open(address, "r", kind, options | FRAME_LIMIT, timeout=timeouts)
+
+
+def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:
+    match error:
+        case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
+            return "the user name or password was refused", "check them"
+        case av.HTTPNotFoundError():
+            return "there is no stream at that path", "check the path in the camera's manual"
+        case ConnectionRefusedError():
+            return "the connection was refused", "check the port, and that streaming is turned on"
+        case FileNotFoundError():
+            return "there is no such device", "check that it is plugged in"
+        case PermissionError():
+            return "permission was denied", "add this user to the group that owns it"
+        case av.ExitError() | TimeoutError():
+            cause = "it stopped sending" if opened else "it does not answer"
+            return cause, "check the camera and the network"
+        case OSError(errno=int(), strerror=str(text)):
+            return f"it cannot be reached ({text.lower()})", "check the address and the network"
+        case _:
+            return "it sent no usable video", "check that the address plays in a video player"
+
+
+def camera_frames(source: Camera | str, seconds: float = 5.0, rate: float = 4.0) -> list[Frame]:
+    """What a camera sees for a few seconds from its first picture, at `rate` frames a second."""
+    camera = Camera.parse(source) if isinstance(source, str) else source
+    frames: list[Frame] = []
+    deadline_s = time.monotonic() + OPEN_TIMEOUT_S + PICTURE_TIMEOUT_S
+    with LiveSource(camera) as live:
+        while time.monotonic() < deadline_s:
+            try:
+                shot = live.newest(timeout_s=0.1)
+            except SourceDown:
+                if not frames:
+                    raise
+                break
+            if shot and not frames:
+                deadline_s = time.monotonic() + seconds
+            if shot and (not frames or shot.frame.time_s >= frames[-1].time_s + 1 / rate):
+                frames.append(shot.frame)
+    if not frames:
+        raise CanthusError(f"{camera.shown}: no picture came; check it with `canthus doctor`")
+    return frames

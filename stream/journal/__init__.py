@@ -1,0 +1,1 @@
+"""Keeps events, serves them to subscribers, and backs them up."""

@@ -1,0 +1,263 @@
+"""The durable record of events: numbered without gaps, and holding ids, never names."""
+
+import json
+import math
+import time
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from canthus.gallery.records import name_key
+from canthus.gallery.store.database import JOURNAL_FILE, Database
+from canthus.gallery.store.store import Store
+from canthus.stream.events import Event, EventPerson, EventType
+
+RETENTION_DAYS = 30.0
+MAX_SEQ = 2**63 - 1
+_BATCH = 2000
+_DAY_S = 86_400
+_COLUMNS = "seq, type, camera, person, body"
+
+# A redacted event keeps its number and its id. Where and when it happened go with the person.
+_BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json()
+_REDACT = f"""UPDATE events SET time = NULL, type = 'redacted', camera = '', person = NULL,
+    body = json_set('{_BLANK}', '$.id', json_extract(body, '$.id'))"""
+_SCHEMA = (
+    # `body` is the event's JSON with `seq` and `person` blank. The other columns are for search.
+    """CREATE TABLE events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, type TEXT NOT NULL,
+        camera TEXT NOT NULL, person TEXT, body TEXT NOT NULL)""",
+    "CREATE INDEX events_by_time ON events (time)",
+    "CREATE INDEX events_by_type ON events (type)",
+    "CREATE INDEX events_by_camera ON events (camera)",
+    "CREATE INDEX events_by_person ON events (person) WHERE person IS NOT NULL",
+    "CREATE TABLE open_visits (track TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
+    "CREATE TABLE positions (subscriber TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
+    # Erasure only has to put an id here, and needs to know nothing about events.
+    "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
+    f"CREATE TRIGGER redact AFTER INSERT ON forgotten BEGIN {_REDACT} WHERE person = NEW.id; END",
+)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """An event must pass each filter that is given, by matching any of its values."""
+
+    cameras: Collection[str] = ()
+    people: Collection[str] = ()
+    """Names or ids."""
+    types: Collection[EventType] = ()
+    start: datetime | None = None
+    end: datetime | None = None
+    """The first moment that is left out."""
+
+
+EVERYTHING = Filters()
+
+
+class Entry(NamedTuple):
+    """An event as JSON text, for those who pass it on and need not parse it."""
+
+    seq: int
+    type: str
+    camera: str
+    json: str
+
+
+@dataclass(frozen=True)
+class _Query:
+    source: str
+    """The FROM and WHERE clauses."""
+    values: list[object]
+    span: range
+    """The numbers that can match."""
+
+
+class Journal:
+    """Any number of threads and processes may use the same folder at once."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.store = Store(folder)
+        self.database = Database(self.store.folder / JOURNAL_FILE, _SCHEMA)
+
+    def close(self) -> None:
+        self.database.close()
+        self.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def append(self, events: Iterable[Event]) -> list[Event]:
+        """Number and commit events. Publish what this returns, in which names are up to date."""
+        events = list(events)
+        if not events:
+            return []
+        now = time.time()
+        with self.database.transaction() as connection:
+            # Asked under the journal's lock: a person who is forgotten just after this line has
+            # their events redacted as soon as the lock is free, these among them.
+            enrolled = self.store.names({event.person.id for event in events if event.person})
+            for event in events:
+                person_id = event.person and event.person.id
+                at = event.time.timestamp() if event.time else now
+                body = event.model_copy(update={"seq": 0, "person": None}).model_dump_json()
+                seq = connection.execute(
+                    "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
+                    [at, event.type, event.camera, person_id, body],
+                ).lastrowid
+                if person_id and person_id not in enrolled:
+                    connection.execute(f"{_REDACT} WHERE seq = ?", [seq])
+                if event.type == EventType.DEPARTED:
+                    connection.execute("DELETE FROM open_visits WHERE track = ?", [event.track])
+                elif event.track:
+                    connection.execute("REPLACE INTO open_visits VALUES (?, ?)", [event.track, seq])
+            query = f"SELECT {_COLUMNS} FROM events ORDER BY seq DESC LIMIT ?"
+            rows = connection.execute(query, [len(events)]).fetchall()
+        return _parsed(self._entries(rows[::-1]))
+
+    def open_visits(self) -> list[Event]:
+        """The `identified` and `unknown` events that no `departed` has followed."""
+        rows = self.database.rows(
+            f"SELECT {_COLUMNS} FROM open_visits CROSS JOIN events USING (seq) ORDER BY seq"
+        )
+        return [event for event in _parsed(self._entries(rows)) if event.track]
+
+    def last_seq(self) -> int:
+        """The newest number given out, or 0. Retention does not lower it."""
+        return int(self.database.rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")[0][0])
+
+    def first_seq(self) -> int:
+        """The oldest number still held, or the next to be given out if none is."""
+        query = """SELECT coalesce(
+            (SELECT min(seq) FROM events), (SELECT seq + 1 FROM sqlite_sequence), 1)"""
+        return int(self.database.rows(query)[0][0])
+
+    def read(
+        self, since: int = 0, limit: int = _BATCH, filters: Filters = EVERYTHING
+    ) -> list[Event]:
+        """The oldest events numbered above `since`."""
+        return _parsed(self.entries(since, limit, filters))
+
+    def entries(
+        self, since: int = 0, limit: int = _BATCH, filters: Filters = EVERYTHING
+    ) -> list[Entry]:
+        """The same as `read`, several times faster."""
+        return self._page(self._query(filters), since, MAX_SEQ, limit, "ASC")
+
+    def latest(
+        self, before: int = MAX_SEQ, limit: int = _BATCH, filters: Filters = EVERYTHING
+    ) -> list[Event]:
+        """The newest events numbered below `before`, newest first."""
+        return _parsed(self._page(self._query(filters), 0, before, limit, "DESC"))
+
+    def search(self, filters: Filters = EVERYTHING, since: int = 0) -> Iterator[Entry]:
+        """Every match, oldest first, in bounded memory and without keeping the file busy."""
+        return self._all(self._query(filters), since)  # a bad filter is refused at once
+
+    def cameras(self) -> list[str]:
+        """Those that have an event here. The query leaps from name to name in the index."""
+        query = """WITH RECURSIVE seen(name) AS (SELECT '' UNION ALL
+            SELECT (SELECT min(camera) FROM events WHERE camera > name) FROM seen
+            WHERE name NOT NULL) SELECT name FROM seen WHERE name != ''"""
+        return [name for (name,) in self.database.rows(query)]
+
+    def prune(self, retention_days: float = RETENTION_DAYS) -> int:
+        """Delete the events before the first one that is young enough. Returns how many."""
+        # Only a run from the start goes, so no gap opens, even if the clock was once wrong.
+        # Redacted events have no age: they go when a later event does.
+        query = """SELECT seq FROM events NOT INDEXED WHERE time NOT NULL AND seq < coalesce(
+            (SELECT seq FROM events NOT INDEXED WHERE time >= ? ORDER BY seq LIMIT 1), ?)
+            ORDER BY seq DESC LIMIT 1"""
+        expired = self.database.rows(query, time.time() - retention_days * _DAY_S, MAX_SEQ)
+        if not expired:
+            return 0
+        first, end = self.first_seq(), int(expired[0][0]) + 1
+        for start in range(first, end, _BATCH):  # short transactions let new events in between
+            self.database.rows("DELETE FROM events WHERE seq < ?", min(start + _BATCH, end))
+        self.database.rows("DELETE FROM open_visits WHERE seq < ?", end)
+        self.database.empty_log(wait_s=0)
+        return end - first
+
+    def positions(self) -> dict[str, int]:
+        """The last number that each named subscriber has dealt with."""
+        return dict(self.database.rows("SELECT * FROM positions"))
+
+    def set_position(self, subscriber: str, seq: int) -> None:
+        self.database.rows("REPLACE INTO positions VALUES (?, ?)", subscriber, seq)
+
+    def _query(self, filters: Filters) -> _Query:
+        clauses, values, index, span = ["1"], list[object](), "NOT INDEXED", range(MAX_SEQ)
+        # Each index is in the order of `seq`. The last that applies is taken as the narrowest.
+        wanted = {"camera": filters.cameras, "type": filters.types}
+        if set(filters.types) & {EventType.IDENTIFIED, EventType.DEPARTED}:
+            wanted = {"type": filters.types, "camera": filters.cameras}
+        wanted["person"] = [*filters.people, *self._ids(filters.people)]
+        for column, choices in wanted.items():
+            if choices:
+                clauses.append(
+                    f"{column} NOT NULL AND {column} IN ({','.join('?' * len(choices))})"
+                )
+                values += choices
+                index = f"INDEXED BY events_by_{column}"
+        if filters.start or filters.end:
+            start, end = _seconds(filters.start, -math.inf), _seconds(filters.end, math.inf)
+            clauses.append("time >= ? AND time < ?")
+            values += [start, end]
+            # Times are only roughly in order, so the index gives bounds and the clause decides.
+            ((low, high),) = self.database.rows(
+                "SELECT min(seq), max(seq) FROM events WHERE time >= ? AND time < ?", start, end
+            )
+            span = range(low, high + 1) if low else range(0)
+        return _Query(f"FROM events {index} WHERE {' AND '.join(clauses)}", values, span)
+
+    def _all(self, query: _Query, since: int) -> Iterator[Entry]:
+        while page := self._page(query, since, MAX_SEQ, _BATCH, "ASC"):
+            yield from page
+            since = page[-1].seq
+
+    def _ids(self, names: Collection[str]) -> list[str]:
+        query = "SELECT person FROM names WHERE key = ?"
+        return [id for name in names for (id,) in self.store.database.rows(query, name_key(name))]
+
+    def _page(self, query: _Query, since: int, before: int, limit: int, order: str) -> list[Entry]:
+        rows = self.database.rows(
+            f"SELECT {_COLUMNS} {query.source} AND seq > ? AND seq < ? "
+            f"ORDER BY seq {order} LIMIT ?",
+            *query.values,
+            min(max(since, query.span.start - 1), MAX_SEQ),
+            min(before, query.span.stop),
+            limit,
+        )
+        return self._entries(rows)
+
+    def _entries(self, rows: list[tuple[int, str, str, str | None, str]]) -> list[Entry]:
+        people = {
+            id: f'"person":{EventPerson(id=id, name=name).model_dump_json()}'
+            for id, name in self.store.names({row[3] for row in rows if row[3]}).items()
+        }
+        entries = []
+        for seq, type, camera, person_id, body in rows:
+            # Quotes inside JSON strings are escaped, so these patterns can only match keys.
+            if person_id in people:
+                body = body.replace('"person":null', people[person_id], 1)
+            elif person_id:  # forgotten, and about to be redacted
+                type, camera = EventType.REDACTED, ""
+                body = Event(id=json.loads(body)["id"], type=type, camera=camera).model_dump_json()
+            entries.append(Entry(seq, type, camera, body.replace('"seq":0', f'"seq":{seq}', 1)))
+        return entries
+
+
+def _parsed(entries: list[Entry]) -> list[Event]:
+    return [Event.model_validate_json(entry.json) for entry in entries]
+
+
+def _seconds(moment: datetime | None, default: float) -> float:
+    """A time with no zone is local, which has no meaning at the calendar's very ends."""
+    if moment is None:
+        return default
+    return moment.timestamp() if 1970 < moment.year < 9999 else (moment.year - 2000) * math.inf

@@ -1,0 +1,218 @@
+"""Serves events to subscribers, who pull them by number.
+
+Nothing is pushed, so a subscriber that stalls or vanishes costs nothing and loses nothing.
+"""
+
+import json
+import logging
+import socket
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Protocol, Self
+
+import zmq
+
+from canthus.gallery.records import name_key
+from canthus.models.errors import CanthusError
+from canthus.stream.events import Event
+from canthus.stream.journal.subscriber import MAX_PULL_BYTES, PATIENCE_S, Pull
+from canthus.stream.keys import Keys, Role
+from canthus.stream.processes.children import RepeatedLogFilter
+from canthus.stream.sockets import Listener
+
+if TYPE_CHECKING:
+    from canthus.stream.journal.journal import Journal
+
+BATCH = 1000
+MAX_WAITING = 10_000
+REPLAY_KEEPS = 100_000
+
+
+class Feed(Protocol):
+    ended: bool
+
+    def span(self) -> tuple[int, int]:
+        """The first and last numbers held. The first is the greater when none is."""
+
+    def start(self, since: int | None) -> int:
+        """Where a subscriber begins. Raises CanthusError if that is not in this stream."""
+
+    def read(self, since: int, pull: Pull) -> list[tuple[int, str]]:
+        """Up to BATCH numbers and events, as JSON, that pass the filters."""
+
+
+class JournalFeed:
+    ended = False
+
+    def __init__(self, journal: "Journal") -> None:
+        self._journal = journal
+
+    def span(self) -> tuple[int, int]:
+        return self._journal.first_seq(), self._journal.last_seq()
+
+    def start(self, since: int | None) -> int:
+        last = self._journal.last_seq()
+        if since is not None and since > last:
+            raise _Ahead(f"event {since} is beyond this journal's last, {last}; start from 0")
+        return last if since is None else since
+
+    def read(self, since: int, pull: Pull) -> list[tuple[int, str]]:
+        from canthus.stream.journal.journal import Filters
+
+        entries = self._journal.entries(
+            since, BATCH, Filters(pull.cameras, pull.people, pull.types)
+        )
+        return [(entry.seq, entry.json) for entry in entries]
+
+
+class ReplayFeed:
+    """A replay's events, held in memory. A subscriber starts at the first."""
+
+    def __init__(self) -> None:
+        self.ended = False
+        self._events: deque[Event] = deque(maxlen=REPLAY_KEEPS)
+        self._lock = threading.Lock()
+
+    def add(self, event: Event) -> None:
+        with self._lock:
+            self._events.append(event)
+
+    def span(self) -> tuple[int, int]:
+        with self._lock:
+            return (self._events[0].seq, self._events[-1].seq) if self._events else (1, 0)
+
+    def start(self, since: int | None) -> int:
+        return since or 0
+
+    def read(self, since: int, pull: Pull) -> list[tuple[int, str]]:
+        with self._lock:
+            skipped = max(0, since + 1 - self._events[0].seq) if self._events else 0
+            wanted = (e for e in islice(self._events, skipped, None) if _passes(e, pull))
+            return [(event.seq, event.model_dump_json()) for event in islice(wanted, BATCH)]
+
+
+def _passes(event: Event, pull: Pull) -> bool:
+    person = event.person
+    named = (
+        person and (who == person.id or name_key(who) == name_key(person.name))
+        for who in pull.people
+    )
+    return (
+        (not pull.cameras or event.camera in pull.cameras)
+        and (not pull.types or event.type in pull.types)
+        and (not pull.people or any(named))
+    )
+
+
+class _Ahead(CanthusError):
+    pass
+
+
+@dataclass
+class _Waiting:
+    pull: Pull
+    until_s: float
+
+
+class Publisher:
+    """Answers from a thread of its own. Call `wake` whenever the feed has grown."""
+
+    def __init__(self, feed: Feed, endpoints: Sequence[str], keys: Keys) -> None:
+        self.malformed = 0
+        self.subscribed = threading.Event()
+        self._feed = feed
+        self._listener = Listener(endpoints, keys, Role.SUBSCRIBER, MAX_PULL_BYTES)
+        self._waiting: dict[bytes, _Waiting] = {}
+        self._behind: dict[bytes, float] = {}
+        """When each subscriber that will come back for more was last answered."""
+        self._bell, self._button = socket.socketpair()
+        self._button.setblocking(False)
+        self._linger_s: float | None = None
+        self._log_filter = RepeatedLogFilter()
+        self._thread = threading.Thread(target=self._serve, name="publisher", daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        with suppress(OSError):
+            self._button.send(b"!")
+
+    def close(self, linger_s: float = 0.0) -> None:
+        """Serve those who are still fetching, until they have been silent for `linger_s`."""
+        self._linger_s = linger_s
+        self.wake()
+        self._thread.join()
+        self._bell.close()
+        self._button.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _serve(self) -> None:
+        poller = zmq.Poller()
+        poller.register(self._listener.socket, zmq.POLLIN)
+        poller.register(self._bell.fileno(), zmq.POLLIN)
+        with self._listener:
+            while True:
+                linger_s = self._linger_s
+                ready = dict(poller.poll(100 if linger_s is not None or self._waiting else 1000))
+                grown = self._bell.fileno() in ready and self._bell.recv(4096)
+                if self._listener.socket in ready:
+                    self._receive()
+                now_s = time.monotonic()
+                for peer, waiting in list(self._waiting.items()):
+                    if grown or now_s >= waiting.until_s:
+                        self._answer(peer, waiting)
+                kept_s = now_s - (60 if linger_s is None else linger_s)
+                self._behind = {peer: at for peer, at in self._behind.items() if at > kept_s}
+                if linger_s is not None and not self._behind:
+                    return
+
+    def _receive(self) -> None:
+        peer, parts = self._listener.receive()
+        try:
+            (message,) = parts
+            pull = Pull.model_validate_json(message)
+        except ValueError:
+            self.malformed += 1
+            self._send(peer, error="the request is malformed, or its key has been revoked")
+            return
+        patient = pull.since is not None and len(self._waiting) < MAX_WAITING
+        self._answer(peer, _Waiting(pull, time.monotonic() + patient * PATIENCE_S))
+        self.subscribed.set()
+
+    def _answer(self, peer: bytes, waiting: _Waiting) -> None:
+        """With events if there are any, or with none once the subscriber has waited long enough."""
+        self._waiting.pop(peer, None)
+        try:
+            ended, since = self._feed.ended, self._feed.start(waiting.pull.since)
+            last = self._feed.span()[1]
+            entries = self._feed.read(since, waiting.pull) if last > since else []
+            first = self._feed.span()[0]  # afterwards, in case retention ran meanwhile
+        except _Ahead as error:
+            self._send(peer, error=str(error))
+            return
+        except CanthusError as error:  # the subscriber times out, and asks again
+            self._log_filter.log(str(error), logging.ERROR)
+            return
+        missed, full = max(0, first - 1 - since), len(entries) == BATCH
+        if not (entries or missed or ended) and time.monotonic() < waiting.until_s:
+            self._waiting[peer] = waiting
+            return
+        position = max(since, first - 1, *(seq for seq, _ in entries[-1:]), 0 if full else last)
+        events = ",".join(event for seq, event in entries if seq >= first)
+        self._send(peer, events, next=position, missed=missed, end=ended and not full)
+        self._behind[peer] = time.monotonic()
+        if ended and not full:
+            del self._behind[peer]
+
+    def _send(self, peer: bytes, events: str = "", **fields: object) -> None:
+        head = json.dumps({"v": 1, **fields})
+        self._listener.send(peer, f'{head[:-1]}, "events": [{events}]}}'.encode())

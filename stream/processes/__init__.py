@@ -1,0 +1,1 @@
+"""Starts, commands and supervises the workers and the classifier."""

@@ -1,0 +1,99 @@
+"""A child process's entry point, and its view of its parent: orders in, reports out."""
+
+import importlib
+import logging
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import NoReturn
+
+from canthus.models.errors import CanthusError
+from canthus.stream.processes.control import (
+    ORDERS,
+    Beat,
+    Failed,
+    Logged,
+    Order,
+    Ready,
+    Record,
+    text,
+)
+
+BEAT_S = 0.5
+GRACE_S = 1.0
+
+
+class Parent(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._reports = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)  # whatever a library prints must not be taken for a report
+        self._beat_s = -BEAT_S
+        self._started = False
+        self.task = sys.stdin.buffer.readline()
+        self.orders: SimpleQueue[Order] = SimpleQueue()
+        self.gone = threading.Event()
+        """Set when the parent has dismissed this process, or has died."""
+        self.on_exit: Callable[[], None] = lambda: None
+        if not self.task:
+            self.exit(0)
+        threading.Thread(target=self._listen, name="lifeline", daemon=True).start()
+
+    def _listen(self) -> None:
+        try:
+            for line in sys.stdin.buffer:
+                self.orders.put(ORDERS.validate_json(line))
+        finally:
+            self.gone.set()
+            time.sleep(GRACE_S if self._started else 0)
+            self.exit(0)
+
+    def exit(self, status: int) -> NoReturn:
+        self.on_exit()
+        os._exit(status)  # at once, whatever the other threads are blocked in
+
+    def report(self, report: Record) -> None:
+        assert self.lock
+        with self.lock:
+            try:
+                self._reports.write(report.model_dump_json().encode() + b"\n")
+                self._reports.flush()
+            except OSError:
+                self.gone.set()
+
+    def ready(self, matcher: str) -> None:
+        self._started = True
+        self.report(Ready(cpu_s=time.process_time(), matcher=matcher))
+
+    def beat(self, time_s: float | None = None) -> None:
+        if time.monotonic() >= self._beat_s + BEAT_S:
+            self._beat_s = time.monotonic()
+            self.report(Beat(time_s=time_s))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.report(Logged(level=record.levelno, text=text(self.format(record))))
+
+
+def _main(program: str) -> NoReturn:
+    parent = Parent()
+    logger = logging.getLogger("canthus")
+    logger.addHandler(parent)
+    logger.setLevel(logging.INFO)
+    try:
+        importlib.import_module(f"canthus.stream.{program}").main(parent)
+    except CanthusError as error:
+        parent.report(Failed(text=text(error)))
+        parent.exit(1)
+    except Exception:
+        if not parent.gone.is_set():
+            traceback.print_exc()
+        parent.exit(1)
+    parent.exit(0)
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

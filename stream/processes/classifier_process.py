@@ -1,0 +1,82 @@
+"""The classifier's process, the same for live cameras and for replay."""
+
+import logging
+import shutil
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from canthus.gallery.store.database import StorageError
+from canthus.stream.processes.control import ClassifierTask, local_bus
+
+if TYPE_CHECKING:
+    from canthus.gallery.match.recognizer import Recognizer
+    from canthus.stream.processes.child_main import Parent
+
+log = logging.getLogger(__name__)
+
+_POLL_MS = 100
+
+
+def main(parent: "Parent") -> None:
+    task = ClassifierTask.model_validate_json(parent.task)
+
+    def tidy_up_after_a_killed_parent() -> None:
+        if parent.gone.is_set():
+            shutil.rmtree(task.bus_folder, ignore_errors=True)
+
+    parent.on_exit = tidy_up_after_a_killed_parent
+    _serve(parent, task)
+
+
+def _serve(parent: "Parent", task: ClassifierTask) -> None:
+    from canthus.gallery.describe.describer import Describer
+    from canthus.gallery.match.recognizer import Recognizer
+    from canthus.gallery.store.store import Store
+    from canthus.stream.bus import MAX_MESSAGE_BYTES
+    from canthus.stream.keys import Keys, Role
+    from canthus.stream.processes.switchboard import Switchboard
+    from canthus.stream.sockets import Listener
+
+    store = Store(task.gallery)
+    describer = Describer.load(task.options, store)
+    options = replace(task.options, matcher=describer.name)
+    recognizer = Recognizer(store, describer, options)
+    _warm_up(recognizer)
+    board = Switchboard(recognizer, options, parent.report)
+    endpoints = [local_bus(task.bus_folder), *([task.listen] if task.listen else [])]
+    with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:
+        parent.ready(describer.name)
+        turned_s = kept_up_since_s = time.monotonic()
+        while not parent.gone.is_set():
+            called = bus.socket.poll(_POLL_MS)
+            _refresh(recognizer)
+            now_s = time.monotonic()
+            while not parent.orders.empty():
+                board.obey(parent.orders.get(), now_s)
+            if called:
+                peer, parts = bus.receive()
+                bus.send(peer, *board.answer(peer, parts, now_s))
+            # After a stall of our own, the workers only seem silent: they are waiting for us.
+            if now_s > turned_s + 1:
+                kept_up_since_s = now_s
+            elif task.live and now_s > kept_up_since_s + 1:
+                board.give_up_on_the_silent(now_s)
+            turned_s = now_s
+            parent.beat()
+        board.close()
+
+
+def _warm_up(recognizer: "Recognizer") -> None:
+    """Load the compiled comparison now, so that the first face does not wait for it."""
+    import numpy as np
+
+    sizes = {name: recognizer.roster.size(name) for name in recognizer.describer.channel_sizes}
+    recognizer.roster.similarities({name: np.ones(n, np.float32) for name, n in sizes.items() if n})
+
+
+def _refresh(recognizer: "Recognizer") -> None:
+    try:
+        recognizer.refresh()
+    except StorageError as error:  # the journal still checks that whoever is named is enrolled
+        log.error("%s", error)

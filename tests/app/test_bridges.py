@@ -1,0 +1,259 @@
+"""MQTT against a real mosquitto, and webhooks against a real HTTP server."""
+
+import base64
+import json
+import os
+import pwd
+import re
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import jinja2
+import pytest
+import standardwebhooks
+from hypothesis import given
+from hypothesis import strategies as st
+from paho.mqtt.client import CallbackAPIVersion, Client
+from store_support import add_person, visit
+from web_support import Cameraless, eventually, free_port
+
+from canthus.app.bridges.topics import slug
+from canthus.app.integrations import MqttSettings, WebhookSettings, attached
+from canthus.stream.journal.backups import back_up, restore
+from canthus.stream.journal.journal import Journal
+from canthus.stream.processes.control import CameraHealth
+
+NAMES = ["Zoë", "李明", "王芳", "a/b+#", "{{ 1 }}", "unknown"]
+
+
+@pytest.fixture
+def service(tmp_path):
+    service = Cameraless(tmp_path / "gallery")
+    yield service
+    service.journal.close()
+
+
+class Broker:
+    def __init__(self, program, folder):
+        self.port, self._program, self._config = free_port(), program, folder / "mosquitto.conf"
+        self.settings = MqttSettings(host="127.0.0.1", port=self.port, onvif=True)
+        self._lines = [
+            f"user {pwd.getpwuid(os.getuid()).pw_name}",
+            f"listener {self.port} 127.0.0.1",
+            "persistence true",
+            f"persistence_location {folder}/",
+        ]
+
+    def start(self, access="allow_anonymous true"):
+        self._config.write_text("\n".join([*self._lines, access, ""]))
+        command = [self._program, "-c", self._config]
+        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        eventually(self._is_listening)
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait()
+
+    def _is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    @contextmanager
+    def listening(self, session=""):
+        """Yields the list of messages so far, starting with all the retained ones."""
+        heard, caught_up = [], threading.Event()
+        client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
+        client.on_message = lambda _client, _data, message: heard.append(message)
+        client.on_unsubscribe = lambda *_: caught_up.set()
+        client.reconnect_delay_set(0.1, 0.1)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe("#", qos=1 if session else 0)
+        client.unsubscribe("nothing")  # its answer comes after the retained messages
+        client.loop_start()
+        try:
+            assert caught_up.wait(60)
+            yield heard
+        finally:
+            client.disconnect()
+            client.loop_stop()
+
+    def retained(self):
+        with self.listening() as heard:
+            return {message.topic: message.payload.decode() for message in heard if message.retain}
+
+
+@pytest.fixture
+def broker(program, tmp_path):
+    broker = Broker(program("mosquitto"), tmp_path)
+    broker.start()
+    yield broker
+    broker.stop()
+
+
+def sensors(retained):
+    """Each sensor's name and state, worked out from discovery as Home Assistant does."""
+    states = {}
+    for topic, payload in retained.items():
+        if re.fullmatch(r"homeassistant/sensor/[\w-]+/[\w-]+/config", topic, re.ASCII):
+            config = json.loads(payload)
+            state = retained.get(config["state_topic"])
+            template = jinja2.Template(config["value_template"])
+            online = all(retained.get(one["topic"]) == "online" for one in config["availability"])
+            value = state and template.render(value_json=json.loads(state))
+            value = None if value == "None" else value
+            states[config["name"]] = value if online else "unavailable"
+    return states
+
+
+def numbers(heard):
+    return [json.loads(one.payload)["seq"] for one in heard if one.topic == "canthus/events"]
+
+
+@given(st.text(min_size=1), st.text(min_size=1))
+def test_slugs_are_safe_and_distinct(one, other):
+    assert re.fullmatch(r"[A-Za-z0-9_-]+", slug(one))
+    assert (slug(one) == slug(other)) == (one == other)
+    assert slug(slug(one)) != slug(one) or slug(one) == one
+
+
+def test_discovery_events_renaming_and_forgetting(broker, service):
+    journal, store = service.journal, service.journal.store
+    people = {name: add_person(store, name) for name in NAMES}
+    journal.append([visit()])  # from before the bridge was set up, so it is not sent
+    with broker.listening() as heard, attached(service, mqtt=broker.settings):
+        sent = journal.append([visit(people["李明"], "车库/+"), visit(people["Zoë"])])
+        expected = dict.fromkeys(NAMES) | {"Zoë": "door", "李明": "车库/+", "door": "Zoë"}
+        expected["车库/+"] = "unavailable"  # it has events, but is not up
+        eventually(lambda: sensors(broker.retained()) == expected)
+        eventually(lambda: numbers(heard) == [2, 3])
+        events = [one.payload.decode() for one in heard if one.topic == "canthus/events"]
+        assert events == [event.model_dump_json() for event in sent]
+        topic = "canthus/onvif-ej/RuleEngine/Recognition/Face/&door/Canthus"
+        (onvif,) = eventually(lambda: [json.loads(m.payload) for m in heard if m.topic == topic])
+        assert onvif["Data"] == {"Likelihood": 0.999, "EnrollmentID": people["Zoë"].id}
+
+        store.rename(people["Zoë"].id, "Zed")
+        eventually(lambda: "Zoë" not in str(broker.retained()))
+        assert sensors(broker.retained()).items() >= {"Zed": "door", "door": "Zed"}.items()
+        store.forget(people["Zoë"].id)
+        eventually(lambda: not re.search(f"Zed|{people['Zoë'].id}", str(broker.retained())))
+        assert sensors(broker.retained())["door"] == "stranger"
+    eventually(lambda: set(sensors(broker.retained()).values()) == {"unavailable"})
+
+    store.forget(people["李明"].id)  # while the service is stopped
+    service.cameras.append(CameraHealth(name="车库/+", up=True))
+    with attached(service, mqtt=broker.settings):
+        eventually(lambda: "李明" not in str(broker.retained()))
+        assert "王芳" in sensors(broker.retained())
+        # Their camera has no other arrival. Home Assistant would ignore an empty payload.
+        eventually(lambda: broker.retained().get(f"canthus/cameras/{slug('车库/+')}") == "{}")
+        assert sensors(broker.retained())["车库/+"] is None
+        journal.prune(retention_days=0)
+        eventually(lambda: sensors(broker.retained())["door"] is None)
+
+
+def test_nothing_is_lost_while_the_broker_or_the_service_is_away(broker, service, endpoint):
+    journal, hooks = service.journal, [WebhookSettings(url=endpoint.url)]
+    with broker.listening("recorder") as heard:
+        with attached(service, mqtt=broker.settings, webhooks=hooks):
+            journal.append([visit()])
+            eventually(lambda: journal.positions()["mqtt"] == 1)
+            broker.stop()
+            journal.append([visit(), visit()])
+            eventually(lambda: len(endpoint.accepted) == 3)  # the webhook is not held up
+            broker.start()
+            eventually(lambda: journal.positions()["mqtt"] == 3)
+        journal.append(visit() for _ in range(120))
+        with attached(service, mqtt=broker.settings):
+            eventually(lambda: 123 in numbers(heard))
+    assert list(dict.fromkeys(numbers(heard))) == list(range(1, 124))
+
+
+def test_the_last_will_tells_of_a_killed_service(broker, tmp_path):
+    script = f"""
+import sys, time; sys.path[:0] = {sys.path!r}
+from web_support import Cameraless
+from canthus.app.integrations import *
+settings = MqttSettings(host="127.0.0.1", port={broker.port})
+with attached(Cameraless({str(tmp_path)!r}), mqtt=settings):
+    time.sleep(100)"""
+    with subprocess.Popen([sys.executable, "-c", script]) as process:
+        try:
+            eventually(lambda: broker.retained().get("canthus/status") == "online")
+        finally:
+            process.kill()
+    eventually(lambda: broker.retained()["canthus/status"] == "offline")
+
+
+def test_a_password_is_used_and_never_logged(
+    broker, service, program, tmp_path, monkeypatch, caplog
+):
+    subprocess.run(
+        [program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "me", "right"], check=True
+    )
+    broker.stop()
+    broker.start(f"password_file {tmp_path / 'users'}")
+    settings = broker.settings.model_copy(update={"username": "me", "password_env": "PASSWORD"})
+    monkeypatch.setenv("PASSWORD", "mistyped")
+    with attached(service, mqtt=settings):
+        service.journal.append([visit()])
+        eventually(lambda: "Not authorized" in caplog.text)
+    assert "mistyped" not in caplog.text
+    monkeypatch.setenv("PASSWORD", "right")
+    with attached(service, mqtt=settings):
+        eventually(lambda: service.journal.positions()["mqtt"] == 1)
+
+
+@pytest.fixture
+def endpoint():
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body, status = self.rfile.read(int(self.headers["content-length"])), server.status
+            (server.accepted if status == 204 else server.refused).append(
+                (body, dict(self.headers))
+            )
+            self.send_response(status)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.accepted, server.refused, server.status = [], [], 204
+        server.url = f"http://127.0.0.1:{server.server_port}/private-path"
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server
+        server.shutdown()
+
+
+def test_restored_events_ring_no_doorbell(service, endpoint, tmp_path):
+    with Journal(tmp_path / "old") as old:
+        old.append([visit(), visit()])
+    back_up(tmp_path / "old", tmp_path / "backup.zip")
+    with attached(service, webhooks=[WebhookSettings(url=endpoint.url)]):
+        assert restore(service.gallery, tmp_path / "backup.zip").events == 2
+        service.journal.append([visit()])
+        eventually(lambda: endpoint.accepted)
+    assert [json.loads(body)["seq"] for body, _ in endpoint.accepted] == [3]
+
+
+def test_webhooks_are_signed_filtered_and_retried_in_order(service, endpoint, caplog):
+    journal, store = service.journal, service.journal.store
+    zoe, leaver = add_person(store, "Zoë"), add_person(store, "Leaver")
+    endpoint.status = 503
+    with attached(service, webhooks=[WebhookSettings(url=endpoint.url, types=["identified"])]):
+        journal.append([visit(zoe), visit(), visit(leaver), visit(zoe)])
+        eventually(lambda: len(endpoint.refused) > 1)
+        store.forget(leaver.id)
+        endpoint.status = 204
+        eventually(lambda: len(endpoint.accepted) == 2)
+    secret = service.gallery / "webhook.secret"
+    assert secret.stat().st_mode & 0o077 == 0
+    verifier = standardwebhooks.Webhook(secret.read_text().strip())
+    assert [verifier.verify(*request)["seq"] for request in endpoint.accepted] == [1, 4]
+    with pytest.raises(standardwebhooks.WebhookVerificationError):
+        standardwebhooks.Webhook(base64.b64encode(b"another").decode()).verify(
+            *endpoint.accepted[0]
+        )
+    assert "answered 503" in caplog.text and "private-path" not in caplog.text

@@ -1,0 +1,133 @@
+"""The classifier's end of the bus, fed what a real worker sends, and then worse."""
+
+import gc
+import json
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.media.video import Recording
+from canthus.gallery.store.store import Store
+from canthus.models.options import MatcherName, Options
+from canthus.stream import bus
+from canthus.stream.messages import decode_reply, encode
+from canthus.stream.processes.control import Decided, Left, Malformed
+from canthus.stream.processes.switchboard import CLAIM_S, SILENCE_S, Switchboard
+from canthus.stream.watcher import Watcher
+
+OPTIONS = Options(MatcherName.RGD)
+ASK = bus.Ask().model_dump_json().encode()
+
+
+def greet(board, peer, now_s=0.0):
+    hello = bus.Hello(camera="door", worker=peer.decode()).model_dump_json().encode()
+    return json.loads(board.answer(peer, [hello], now_s)[0])["kind"]
+
+
+@pytest.fixture(scope="module")
+def recognizer(_three_enrolled):
+    with Store(_three_enrolled) as store:
+        yield Recognizer(store, Describer.load(OPTIONS, store), OPTIONS)
+
+
+@pytest.fixture(scope="module")
+def requests(recognizer, cast):
+    """The first of each kind that a worker sends about an enrolled visitor."""
+    board, sent = Switchboard(recognizer, OPTIONS, lambda _: None), {}
+    greet(board, b"a")
+
+    def ask(request):
+        sent.setdefault(request.kind, encode(request))
+        return decode_reply(board.answer(b"a", [ASK, encode(request)], 0.0)[1])
+
+    watcher = Watcher(recognizer.describer, ask)
+    with Recording(cast.video(1)) as recording:
+        for frame in recording.frames():
+            watcher.see(frame)
+    watcher.close()
+    assert set(sent) == {"ask_shortlist", "ask_models", "look", "departure"}
+    return sent
+
+
+def test_a_silent_worker_loses_its_camera_and_its_visits_end(recognizer, requests):
+    reports = []
+    board = Switchboard(recognizer, OPTIONS, reports.append)
+    assert greet(board, b"a") == "welcome"
+    for _ in range(2):
+        board.answer(b"a", [ASK, requests["look"]], 1.0)
+    assert greet(board, b"b", 1.0 + CLAIM_S / 2) == "rebuff"
+    board.give_up_on_the_silent(1.0 + SILENCE_S)
+    assert len(reports) == 1
+    board.give_up_on_the_silent(1.1 + SILENCE_S)
+    assert [type(report) for report in reports] == [Decided, Decided, Left]
+    assert [report.events[0].type for report in reports[:2]] == ["identified", "departed"]
+    assert b"given up on" in board.answer(b"a", [ASK, requests["look"]], 20.0)[0]
+    assert greet(board, b"b", 20.0) == "welcome"
+
+
+def test_short_visits_leave_nothing_behind_even_if_they_never_end(recognizer, requests):
+    board = Switchboard(recognizer, OPTIONS, lambda _: None)
+    greet(board, b"a")
+    track = json.loads(requests["look"])["track"].encode()
+
+    def objects_after(visits):
+        for number in visits:
+            for kind in ("look", "departure")[: 1 + number % 2]:
+                board.answer(b"a", [ASK, requests[kind].replace(track, b"%d" % number)], 0.0)
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    full = objects_after(range(1100))
+    # Pydantic's bounded cache of strings may take one object a visit. A kept visit takes dozens.
+    assert objects_after(range(1100, 1800)) < full + 2 * 700
+
+
+def _places(value):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from _places(value[key])
+
+
+_ODD = [
+    None,
+    True,
+    -1,
+    0,
+    1e-300,
+    2e-6,
+    1e300,
+    10**30,
+    "",
+    "x",
+    "AAAA",
+    "AAAAAA==",
+    [],
+    {},
+    {"x": ""},
+]
+_TIMES = ["9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00+23:00", "2027-01-01T00:00:00"]
+
+
+@pytest.mark.filterwarnings("ignore:Generating overly large repr")
+@settings(max_examples=400)
+@given(st.data())
+def test_no_spoilt_request_brings_the_classifier_down(recognizer, requests, data):
+    kind = data.draw(st.sampled_from(sorted(requests)))
+    request = json.loads(requests[kind])
+    places = list(_places(request))
+    holder, key = places[data.draw(st.integers(0, len(places) - 1))]
+    holder[key] = data.draw(st.sampled_from(_TIMES if key == "time" else _ODD))
+    reports = []
+    board = Switchboard(recognizer, OPTIONS, reports.append)
+    greet(board, b"a")
+
+    envelope, *reply = board.answer(b"a", [ASK, json.dumps(request).encode()], 0.0)
+    assert (b"rebuff" in envelope) == (reports == [Malformed()]) == (not reply)
+    assert board.answer(b"a", [ASK, requests["look"]], 0.0)[1]
+    board.close()
+    assert all(type(report).model_validate_json(report.model_dump_json()) for report in reports)

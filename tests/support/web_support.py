@@ -1,0 +1,46 @@
+"""What the tests of the web and the bridges share."""
+
+import socket
+import time
+
+from canthus.models.options import MatcherName, Options
+from canthus.stream.journal.journal import Journal
+from canthus.stream.processes.control import CameraHealth
+
+KEY = "a key that is long enough"
+
+
+class Cameraless:
+    """In place of the service where no camera is needed: the test writes the journal itself."""
+
+    healthy, malformed_messages, options = True, 0, Options(MatcherName.RGD)
+
+    def __init__(self, gallery):
+        self.gallery, self.journal = gallery, Journal(gallery)
+        self.cameras = [CameraHealth(name="door", up=True, fps=15, skipped={"too_small": 3})]
+
+    def health(self):
+        return self.cameras
+
+    def preview(self, camera):
+        return None
+
+    def correct(self, track):
+        """The real service's own is tested through the console."""
+
+    def wait_for_events(self, since, timeout_s):
+        time.sleep(min(timeout_s, 0.05))
+        return self.journal.last_seq() > since
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(condition, timeout_s=60):
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
