@@ -50,8 +50,7 @@ def compile_for_pictures(model: Any, *, bgr: bool = False, signed: bool = False)
 
 
 def infer(request: Any, image: Image) -> Floats:
-    request.set_input_tensor(
-        openvino().Tensor(np.ascontiguousarray(image[None]), shared_memory=True)
-    )
+    pixels = np.ascontiguousarray(image[None])  # the request reads it, and does not keep it alive
+    request.set_input_tensor(openvino().Tensor(pixels, shared_memory=True))
     request.infer()
     return np.array(request.get_output_tensor().data[0])
