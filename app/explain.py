@@ -11,7 +11,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 
 from canthus.gallery.describe.describer import SMALLEST_PUPILS_PX, Observation
-from canthus.gallery.match.recognizer import Candidate, Recognizer, Sighting
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.match.verdict import Candidate, Sighting
 from canthus.models import rgd
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError, Reason
@@ -35,7 +36,7 @@ KINDS = {
     evidence.NETWORK: "network",
     evidence.APPEARANCE: "appearance",
     evidence.RAYS: "rays",
-    "gallery": "common likeness",
+    "gallery": "likeness to others",
 }
 _SIDE, _PUPILS_PX = 640, 200.0
 _BAR, _RED = "#9db4cf", "#b3261e"
@@ -84,8 +85,6 @@ def verdict(sighting: Sighting) -> tuple[str, str]:
         )
     if sighting.reason == Reason.AMBIGUOUS:
         return "Undecided", "The best score would earn a name, but another is too close to it."
-    if score > threshold:
-        return "Not named", "The face is still more like a stranger who was stored by a correction."
     short = f"The best score, {score:.1f}, is short of the {threshold:.1f} that a name needs"
     if sighting.reason is None:
         return "A stranger", f"{short}. An enrolled person would score far more in this view."

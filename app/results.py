@@ -9,7 +9,7 @@ from canthus.models.errors import Reason
 
 if TYPE_CHECKING:
     from canthus.gallery.enrol.enrolment import FileVerdict
-    from canthus.gallery.match.recognizer import Sighting
+    from canthus.gallery.match.verdict import Sighting
 
 
 def stamp(time: datetime) -> str:

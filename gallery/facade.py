@@ -27,18 +27,23 @@ if TYPE_CHECKING:
     from canthus.gallery.describe.describer import Describer
     from canthus.gallery.enrol.enrolment import Enroller, FileVerdict
     from canthus.gallery.enrol.intake import File, Given
-    from canthus.gallery.match.recognizer import Recognizer, Sighting
+    from canthus.gallery.match.recognizer import Recognizer
     from canthus.gallery.match.scan_recognizer import ScanRecognizer
+    from canthus.gallery.match.verdict import Sighting
 
 
 class Gallery:
     """The people in one folder. Changes are safe while a service runs, and reach it at once."""
 
     def __init__(
-        self, folder: str | os.PathLike[str] | None = None, options: Options | None = None
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        options: Options | None = None,
+        *,
+        fetch_weights: bool = True,
     ) -> None:
         self.store = Store(default_folder() if folder is None else Path(folder))
-        self.options = options or Options()
+        self.options, self._fetch_weights = options or Options(), fetch_weights
         self._matching = threading.RLock()
         self._describer: Describer | None = None
 
@@ -133,7 +138,7 @@ class Gallery:
     def _enroller(self) -> "Enroller":
         from canthus.gallery.enrol.enrolment import Enroller
 
-        return Enroller(self.store, self._load_describer(fetch=True))
+        return Enroller(self.store, self._load_describer(self._fetch_weights))
 
     @cached_property
     def _recognizer(self) -> "Recognizer":

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import numpy as np
 from canthus.models.arrays import Arrays
 from canthus.models.shape.surface import Surface
 
+Fitted = Callable[[str], Arrays]
+"""Gives parameters by name: `load`, or those of a fit that is under way."""
 SHIPPED = Path(__file__).with_name("fitted")
 WITHOUT_FOLDS = {"shape", "heads", "morphable", "scan_evidence", "scan_support"}
 """Behind no figure on real people, so every fit shares them."""
@@ -33,12 +36,9 @@ def load(name: str) -> Arrays:
 
 
 @cache
-def fingerprint() -> str:
-    """Changes when anything that a template depends on is fitted again."""
-    digest = hashlib.sha256()
-    for name in ("shape", "landmarks", "eyes", "framing", "rays", "appearance", "network"):
-        digest.update(_path(name).read_bytes())
-    return digest.hexdigest()
+def fingerprint(*names: str) -> bytes:
+    """Changes when any of these is fitted again."""
+    return hashlib.sha256(b"".join(_path(name).read_bytes() for name in names)).digest()
 
 
 def mean_surface() -> Surface:

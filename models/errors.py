@@ -14,6 +14,7 @@ class Reason(StrEnum):
     BLURRED = "blurred"
     AMBIGUOUS = "ambiguous"
     WEAK_EVIDENCE = "weak_evidence"
+    NOT_COMPARABLE = "not_comparable"
 
 
 class CanthusError(Exception):

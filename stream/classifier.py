@@ -5,16 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from canthus.gallery.match.recognizer import (
-    FINAL_DEVIATIONS,
-    Comparison,
-    Recognizer,
-    is_someone_else,
-)
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.match.verdict import FINAL_DEVIATIONS, Comparison
 from canthus.models.errors import CanthusError, Reason
 from canthus.models.face.pose import BOX_PUPILS
 from canthus.models.scoring.decision import Outcome
-from canthus.models.scoring.evidence import Evidence, Look, Summary, weakness
+from canthus.models.scoring.evidence import Evidence, Look, weakness
+from canthus.models.scoring.scorer import is_someone_else
 from canthus.stream.events import Event, EventPerson, EventType
 from canthus.stream.messages import (
     Advice,
@@ -93,7 +90,7 @@ class Classifier:
         """`observer` is shown a visit each time that it has been compared with the gallery."""
         self._recognizer, self._observer = recognizer, observer
         self._visits: dict[str, dict[str, Visit]] = defaultdict(dict)
-        self._named: OrderedDict[str, tuple[str, Summary]] = OrderedDict()
+        self._named: OrderedDict[str, tuple[str, Evidence]] = OrderedDict()
         self._revision = recognizer.roster.revision
         self._depth: DepthVisits | None = None
 
@@ -154,21 +151,14 @@ class Classifier:
             )
         visit, people = self._visits[camera].get(request.track), []
         if not (visit and visit.person_id):
-            channels = recognizer.checked(request.channels)
-            if visit and len(visit.evidence):
-                so_far = visit.evidence.summary().channels
-                channels = {name: vector + so_far[name] for name, vector in channels.items()}
-            people = recognizer.shortlist(channels)
+            look = recognizer.checked(Look(request.channels, 30, 0, 0).arrays())
+            people = recognizer.shortlist(look, visit.evidence if visit else Evidence())
         return Shortlist(people=people, revision=recognizer.roster.revision)
 
     def _look(self, camera: str, request: TellLook) -> tuple[Advice, list[Event]]:
         recognizer, visits, events = self._recognizer, self._visits[camera], []
-        look = Look(
-            recognizer.checked(request.channels),
-            request.detail_px,
-            request.yaw_deg,
-            request.turn_deg,
-        )
+        look = Look(request.channels, request.detail_px, request.yaw_deg, request.turn_deg)
+        recognizer.checked(look.arrays())
         ray_scores = recognizer.rays.scores(request.errors)
         visit = visits.get(request.track)
         if visit is None:
@@ -179,7 +169,7 @@ class Classifier:
                 camera, request.track, request.started_s, request.moment
             )
         elif len(visit.evidence) and is_someone_else(
-            recognizer.calibration, look, visit.evidence.summary(), request.doubt
+            recognizer.calibration, Evidence([look]), visit.evidence, request.doubt
         ):
             visit.displaced = True
             return Advice(standing="someone_else"), []
@@ -200,7 +190,7 @@ class Classifier:
 
     def _decide(self, visit: Visit, is_real: bool) -> list[Event]:
         summary = visit.evidence.summary()
-        visit.comparison = self._recognizer.compare(summary, visit.ray_scores)
+        visit.comparison = self._recognizer.compare(visit.evidence, visit.ray_scores)
         if self._observer:
             self._observer(visit)
         standing = visit.comparison.standing
@@ -212,7 +202,7 @@ class Classifier:
             if self._carries_on(visit, best.person.id):
                 return []
             visit.person_id, visit.confidence = best.person.id, best.score
-            self._named[visit.track] = (best.person.id, summary)
+            self._named[visit.track] = (best.person.id, visit.evidence)
             if len(self._named) > CORRECTABLE_VISITS:
                 self._named.popitem(last=False)
             return [
@@ -257,7 +247,7 @@ class Classifier:
             return []
         events, reason = [], passed_over or Reason.WEAK_EVIDENCE
         if visit.best_look and not (visit.person_id or visit.said_unknown):
-            visit.comparison = self._recognizer.compare(visit.evidence.summary(), visit.ray_scores)
+            visit.comparison = self._recognizer.compare(visit.evidence, visit.ray_scores)
             outcome, look = visit.comparison.standing.outcome(FINAL_DEVIATIONS), visit.best_look
             reason = (
                 weakness(moment.box[2] / BOX_PUPILS[0], look.detail_px, look.turn_deg)

@@ -7,8 +7,9 @@ import numpy as np
 
 from canthus.gallery.describe.scan_probes import SurfaceLook
 from canthus.gallery.describe.scans import shape_model
-from canthus.gallery.match.recognizer import FINAL_DEVIATIONS, Candidate, Recognizer
-from canthus.gallery.match.scan_recognizer import ScanRecognizer, undecided_because
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.match.scan_recognizer import ScanRecognizer
+from canthus.gallery.match.verdict import FINAL_DEVIATIONS, Candidate
 from canthus.models.arrays import Floats
 from canthus.models.errors import Reason
 from canthus.models.scan_matching import ScanTable, ScanTemplate
@@ -129,7 +130,11 @@ class DepthVisits:
         events = self._unknown(visit) if visit.looks > 1 else []
         visit.moment, reason = moment or visit.moment, None
         if not (visit.named or visit.said_unknown):
-            reason = undecided_because(visit.outcome, visit.probe) or Reason.WEAK_EVIDENCE
+            reason = (
+                Reason.AMBIGUOUS
+                if visit.outcome == Outcome.AMBIGUOUS
+                else visit.probe.weakness or Reason.WEAK_EVIDENCE
+            )
         duration = round(max(0.0, visit.moment.media_time - visit.started_s), 3)
         return [*events, self._event(EventType.DEPARTED, visit, duration=duration, reason=reason)]
 

@@ -106,7 +106,7 @@ class Watcher:
         """How many faces left without a single look, and why."""
         self._describer, self._ask, self._scope = describer, ask, scope or Scope()
         self._smallest_px = max(self._scope.min_face_px, SMALLEST_PUPILS_PX)
-        self._pause_scale = 1.0 if describer.embedder else 0.5
+        self._pause_scale = 1.0 if describer.name == "fused" else 0.5
         self._tracker = Tracker()
         self._visits: dict[Track, _Visit] = {}
         self._displaced: dict[Track, _Visit] = {}

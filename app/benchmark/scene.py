@@ -14,13 +14,14 @@ from canthus.app.synthetic.film import GRAIN, film, one_by_one
 from canthus.app.synthetic.heads import head
 from canthus.gallery import Gallery
 from canthus.gallery.describe.describer import Describer
-from canthus.gallery.describe.templates import TemplateMaker, channels_key, pack_channels
+from canthus.gallery.describe.templates import TemplateMaker
 from canthus.gallery.media.video import Recording
 from canthus.gallery.records import View, new_id
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
 from canthus.models.scoring.evidence import Evidence, Look
+from canthus.models.scoring.scorer import template_of
 from canthus.models.scoring.whitening import unit
 from canthus.stream.capture.encoding import Encoder
 
@@ -116,7 +117,7 @@ class Scene:
                 name: unit(rng.standard_normal(len(vector), np.float32))
                 for name, vector in look.channels.items()
             }
-            summary = Evidence([Look(channels, look.detail_px, 0, 0)]).summary()
-            templates[channels_key(self.describer)] = pack_channels(summary)
+            for name, rows in template_of(Evidence([Look(channels, look.detail_px, 0, 0)])).items():
+                templates[self.describer.template_keys[name]] = rows
             blank = View(new_id(), "", np.zeros_like(views[0].image), views[0].points_px)
             store.add(f"Nobody {number}", [blank], [], templates)

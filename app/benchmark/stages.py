@@ -68,11 +68,11 @@ def time_stages(video: Path, gallery: Path, options: Options) -> list[Stage]:
         watch.attach("searching for faces", describer.finder, "search")
         watch.attach("confirming new faces", describer.finder, "confirm")
         watch.attach("following faces", describer.finder, "glance")
-        watch.attach("landmarks, endocanthions, channels", describer, "observe")
+        watch.attach("landmarks and endocanthions", describer, "observe")
         watch.attach("whitening", describer, "look")
         watch.attach("shortlist, SVMs, decision", classifier, "handle")
-        if describer.embedder:
-            watch.attach("network embedding", describer, "embedder")
+        for channel in describer.channels:
+            watch.attach(f"the {channel.name} channel", channel, "read")
         frames, decode = recording.frames(), watch.timed("decoding", next)
         while frame := decode(frames, None):
             watcher.see(frame)

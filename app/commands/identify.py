@@ -22,7 +22,7 @@ from canthus.models.options import Options
 
 if TYPE_CHECKING:
     from canthus.gallery import Gallery
-    from canthus.gallery.match.recognizer import Sighting
+    from canthus.gallery.match.verdict import Sighting
 
 
 def register(app: typer.Typer) -> None:

@@ -13,7 +13,8 @@ from canthus.app.evaluation.trials import Results, Trial
 from canthus.app.fitting.site import with_distant_copies
 from canthus.gallery.describe.describer import Describer, Observation
 from canthus.gallery.enrol.enrolment import Enroller
-from canthus.gallery.match.recognizer import Recognizer, Sighting
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.match.verdict import Sighting
 from canthus.gallery.media.photos import read_photo
 from canthus.gallery.records import Person, checked_name
 from canthus.gallery.store.store import Store

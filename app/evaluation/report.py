@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 from canthus.app import output
 from canthus.app.evaluation.statistics import Share, cmc, det
 from canthus.app.evaluation.trials import Figures, Results, figures
-from canthus.gallery.match.recognizer import CANDIDATES
+from canthus.gallery.match.verdict import CANDIDATES
 
 MOST_WRONG_NAMES = 10
 _DET_TICKS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9)

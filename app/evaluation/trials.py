@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from canthus.app.evaluation.statistics import Share, share, threshold_at
-from canthus.gallery.match.recognizer import Candidate
+from canthus.gallery.match.verdict import Candidate
 
 FALSE_ALARMS = (0.01, 0.003)
 SIZES_PX = {0: "under 20 px", 20: "20 to 30 px", 30: "30 to 45 px", 45: "45 px or more"}

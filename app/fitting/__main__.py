@@ -54,7 +54,7 @@ def main(data: Path, out: Path, folds: list[str]) -> None:
     for fold in folds:
         detected = [one for one in everyone if one[0].photo.number % 2 in FOLDS[fold]]
         fitted = fit_geometry(detected, scenery, networks)
-        write(out / fold, fitted | fit_evidence(observe(detected, networks, fitted)))
+        write(out / fold, fitted | fit_evidence(observe(detected, networks, fitted), networks))
     if "all" in folds:
         for name, fit in WITHOUT_FOLDS.items():
             np.savez_compressed(out / "all" / f"{name}.npz", allow_pickle=False, **fit(data))

@@ -13,6 +13,7 @@ from canthus.app.fitting.landmarks import fit_landmarks
 from canthus.app.fitting.samples import Sample
 from canthus.app.fitting.trials import Subject, joined, ray_scores, run_trials
 from canthus.gallery.describe.describer import BOTH_SIDES, Describer, Observation
+from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, Embedder
 from canthus.gallery.describe.haar import HaarFinder
 from canthus.gallery.describe.templates import FRONTAL_DEG, TemplateMaker, ray_model
 from canthus.gallery.describe.weights import Weights
@@ -53,9 +54,9 @@ def fit_geometry(detected: Detected, scenery: list[Still], networks: Weights) ->
     _log.info("fitting the landmarks, the endocanthions and the framing")
     fitted = {"landmarks": fit_landmarks([sample for sample, _ in detected], scenery)}
     describer = Describer(networks, fitted=fitted.__getitem__)
-    assert describer.embedder
+    sface = Embedder(networks.embedder, activations=SFACE_ACTIVATIONS)
     found = [(sample, describer.steadied(sample.frame, face)) for sample, face in detected]
-    return fitted | {"eyes": fit_eyes(found), "framing": fit_framing(found, describer.embedder)}
+    return fitted | {"eyes": fit_eyes(found), "framing": fit_framing(found, sface)}
 
 
 def observe(detected: Detected, networks: Weights, fitted: dict[str, Arrays]) -> Seen:
@@ -66,10 +67,10 @@ def observe(detected: Detected, networks: Weights, fitted: dict[str, Arrays]) ->
     ]
 
 
-def fit_evidence(seen: Seen) -> dict[str, Arrays]:
+def fit_evidence(seen: Seen, networks: Weights) -> dict[str, Arrays]:
     _log.info("fitting the embedding, W and the calibrations")
     fitted = {"rays": fit_rays(seen)}
-    fused, rgd = held_out_trials(seen, fitted)
+    fused, rgd = held_out_trials(seen, networks, fitted)
     calibrations = {
         "calibration_fused": fit_calibration(fused, (NETWORK, APPEARANCE, RAYS)),
         "calibration_rgd": fit_calibration(rgd, (APPEARANCE, RAYS)),
@@ -139,7 +140,9 @@ def as_rgd_sees(subject: Subject) -> Subject:
     return Subject(plain(subject.enrolled), [p for photo in subject.probes if (p := plain(photo))])
 
 
-def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Trials]:
+def held_out_trials(
+    seen: Seen, networks: Weights, fitted: dict[str, Arrays]
+) -> tuple[Trials, Trials]:
     """For `fused` and `rgd`, among people whom W was not fitted on. Strangers come from the
     template's own collection: telling studios apart is no test."""
     subjects, rng = subjects_of(seen), np.random.default_rng(6)
@@ -159,7 +162,7 @@ def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Tria
             held = {name: np.flatnonzero(folds[name] == fold) for name in collections}
             out = {collections[name][index] for name in held for index in held[name]}
             whitenings = fit_whitenings([pair for pair in seen if pair[0].photo.person not in out])
-            look = Describer(None, fitted=whitenings.__getitem__).look
+            look = Describer(networks, fitted=whitenings.__getitem__).look
             for name, columns in held.items():
                 group = [subjects[collections[name][index]] for index in columns]
                 visits = VISITS * max(1, round(len(out) / len(held) / len(group)))
@@ -167,6 +170,6 @@ def held_out_trials(seen: Seen, fitted: dict[str, Arrays]) -> tuple[Trials, Tria
                 def rays(one: Observation, columns: Ints = columns) -> Floats:
                     return scores[id(one.frontal)][columns]
 
-                fused.append(run_trials(group, look, rays, visits, rng)[0])
-                rgd.append(run_trials([*map(as_rgd_sees, group)], look, rays, visits, rng)[0])
+                fused.append(run_trials(group, look, rays, visits, rng))
+                rgd.append(run_trials([*map(as_rgd_sees, group)], look, rays, visits, rng))
     return joined(fused), joined(rgd)

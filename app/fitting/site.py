@@ -42,15 +42,15 @@ def calibrate(
     subjects = list(islice(_subjects(store, maker, people), MOST_PEOPLE))
     check_enough(len(subjects))
     scores = ray_scores(maker, subjects)
-    trials, _ = run_trials(
+    trials = run_trials(
         subjects,
         describer.look,
         lambda seen: scores[id(seen.frontal)],
         VISITS,
         np.random.default_rng(0),
     )
-    kinds = (RAYS,) if evidence == EvidenceName.RAYS else (*describer.channel_sizes, RAYS)
-    if min(trials.similarities[kind].std() for kind in kinds) < 1e-5:
+    kinds = (RAYS,) if evidence == EvidenceName.RAYS else (*describer.template_keys,)
+    if min(trials.measures.similarities[kind].std() for kind in kinds) < 1e-5:
         raise CanthusError(
             "every face looks the same; check the embedder, and that the people differ"
         )

@@ -1,8 +1,7 @@
 """Simulated visits by known people, each compared with everyone's template."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from canthus.gallery.describe.describer import Observation
 from canthus.gallery.describe.templates import TemplateMaker, ray_model
 from canthus.models.arrays import Floats
 from canthus.models.scoring.calibration import Trials
-from canthus.models.scoring.decision import template_traits, view_traits
-from canthus.models.scoring.evidence import RAYS, Evidence, Look
+from canthus.models.scoring.decision import Measures
+from canthus.models.scoring.evidence import RAYS, Evidence, Look, Traits
 from canthus.models.scoring.ray_training import error_vectors
+from canthus.models.scoring.scorer import TemplateTable, template_of
 
 MOST_LOOKS = 12
 MOST_PHOTOS = 4
@@ -56,53 +56,37 @@ def run_trials(
     rays: Callable[[Observation], Floats],
     visits: int,
     rng: np.random.Generator,
-) -> tuple[Trials, Floats]:
-    """The trials, and for each row the index of the visitor and of the template's owner."""
-    templates = [Evidence(map(look, subject.enrolled)).summary() for subject in subjects]
-    tables = {
-        name: np.array([t.channels[name] for t in templates]) for name in templates[0].channels
-    }
-    similarities = defaultdict(list)
-    steps: list[list[float]] = []
+) -> Trials:
+    table = TemplateTable([template_of(Evidence(map(look, one.enrolled))) for one in subjects])
+    people, steps = np.arange(len(subjects)), list[Trials]()
     for visitor, subject in enumerate(subjects):
         looks = {id(seen): look(seen) for photo in subject.probes for seen in photo}
         for visit in simulated_visits(subject, visits, rng):
-            evidence, weights = Evidence(), []
-            number = len(steps)
+            evidence, weights, pair = Evidence(), [], len(steps) * len(people) + people
             for seen in visit:
                 evidence.add(looks[id(seen)])
-                summary = evidence.summary()
-                for name, table in tables.items():
-                    similarities[name].append(table @ summary.channels[name])
                 weights.append(looks[id(seen)].weight)
+                measures = table.measure(evidence.summary())
                 so_far = [rays(earlier) for earlier in visit[: len(weights)]]
-                similarities[RAYS].append(np.average(so_far, axis=0, weights=weights))
-                steps.append([visitor, number, summary.looks, *view_traits(summary)])
-    rows = np.repeat(steps, len(subjects), axis=0)
-    owner = np.tile(np.arange(len(subjects)), len(steps))
-    trials = Trials(
-        {name: np.concatenate(values) for name, values in similarities.items()},
-        view_traits=rows[:, 3:],
-        template_traits=np.array([template_traits(template) for template in templates])[owner],
-        own=rows[:, 0] == owner,
-        looks=rows[:, 2].astype(int),
-        pair=rows[:, 1].astype(int) * len(subjects) + owner,
-    )
-    return trials, np.column_stack([rows[:, 0], owner])
+                measures.similarities[RAYS] = np.average(so_far, axis=0, weights=weights)
+                steps.append(Trials(measures, people == visitor, people * 0 + len(weights), pair))
+    return _stacked(steps)
 
 
 def joined(parts: Sequence[Trials]) -> Trials:
     offsets = np.cumsum([0] + [part.pair.max() + 1 for part in parts])
-    return Trials(
+    return _stacked([replace(p, pair=p.pair + at) for p, at in zip(parts, offsets, strict=False)])
+
+
+def _stacked(parts: Sequence[Trials]) -> Trials:
+    each = [part.measures for part in parts]
+    measures = Measures(
         {
-            name: np.concatenate([p.similarities[name] for p in parts])
-            for name in parts[0].similarities
+            kind: np.concatenate([m.similarities[kind] for m in each])
+            for kind in each[0].similarities
         },
-        **{
-            name: np.concatenate([getattr(p, name) for p in parts])
-            for name in ("view_traits", "template_traits", "own", "looks")
-        },
-        pair=np.concatenate(
-            [part.pair + offset for part, offset in zip(parts, offsets, strict=False)]
-        ),
+        np.concatenate([m.traits for m in each]),
+        Traits(*np.concatenate([m.enrolled for m in each], axis=1)),
     )
+    rest = (np.concatenate([getattr(p, name) for p in parts]) for name in ("own", "looks", "pair"))
+    return Trials(measures, *rest)

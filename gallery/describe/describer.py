@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +14,14 @@ import numpy as np
 
 from canthus.gallery import parameters
 from canthus.gallery.describe import weights
-from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, SFACE_SIZE, Embedder
+from canthus.gallery.describe.channels import Appearance, Channel, Network
+from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, Embedder
 from canthus.gallery.describe.haar import HaarEyes, HaarFinder
-from canthus.gallery.describe.yunet import SEARCH_SIDES, YuNet
-from canthus.models.arrays import Arrays, Floats
+from canthus.gallery.describe.yunet import YuNet
+from canthus.models.arrays import Floats
 from canthus.models.endocanthions import find_endocanthions
 from canthus.models.errors import CanthusError
-from canthus.models.face import framing
-from canthus.models.face.appearance import APPEARANCE_SIZE, appearance, sharpness
+from canthus.models.face.appearance import sharpness
 from canthus.models.face.frames import Frame, Still
 from canthus.models.face.frontal import Frontal, Frontaliser
 from canthus.models.face.landmarks import Landmarker
@@ -29,16 +29,16 @@ from canthus.models.face.pose import Face, average_face
 from canthus.models.face.regions import Finder, Region, merge_faces, same_place
 from canthus.models.options import MatcherName, Options
 from canthus.models.rgd import RayFace, error_vector, fit_model
-from canthus.models.scoring.evidence import APPEARANCE, NETWORK, Look
+from canthus.models.scoring.evidence import RAYS, Look
 from canthus.models.scoring.ray_training import ray_face
-from canthus.models.scoring.whitening import Whitening, unit, view_terms
+from canthus.models.scoring.whitening import view_terms
 
 if TYPE_CHECKING:
     from canthus.gallery.store.store import Store
 
 SMALLEST_PUPILS_PX = 12.0
 MOST_FACES = 64
-TEMPLATE_VERSION = 1
+TEMPLATE_VERSION = 2
 """Raise it when a change to the code makes stored templates stale. They are then rebuilt."""
 BOTH_SIDES = (1, -1)
 """Worth twice the cost in a template."""
@@ -60,6 +60,7 @@ class Observation:
     detail_px: float
     raw: dict[str, Floats]
     """Each channel's vector, before whitening."""
+    from_scan: bool = False
 
     @cached_property
     def rays(self) -> RayFace:
@@ -73,16 +74,21 @@ class Describer:
         self,
         networks: weights.Weights | None,
         own_embedder: Path | None = None,
-        fitted: Callable[[str], Arrays] = parameters.load,
+        fitted: parameters.Fitted = parameters.load,
     ) -> None:
         self.name = MatcherName.FUSED if networks else MatcherName.RGD
         self.own_embedder, self.fitted, self._networks = own_embedder, fitted, networks
-        self.embedder = None
+        self.channels: list[Channel] = [Appearance(fitted)]
         if own_embedder:
             signed = os.environ.get("CANTHUS_EMBEDDER_INPUT") == "signed"
-            self.embedder = Embedder(own_embedder, signed=signed)
+            self.channels.append(Network(Embedder(own_embedder, signed=signed), None))
         elif networks:
-            self.embedder = Embedder(networks.embedder, activations=SFACE_ACTIVATIONS)
+            sface = Embedder(networks.embedder, activations=SFACE_ACTIVATIONS)
+            self.channels.append(Network(sface, fitted))
+
+    def copy(self) -> "Describer":
+        """For another thread."""
+        return Describer(self._networks, self.own_embedder, self.fitted)
 
     @classmethod
     def load(
@@ -104,18 +110,19 @@ class Describer:
         return cls(networks, Path(own) if own else None)
 
     @cached_property
-    def key(self) -> str:
-        """Names everything that a template depends on."""
-        digest = hashlib.sha256(f"{TEMPLATE_VERSION} {parameters.fingerprint()}".encode())
-        if self.own_embedder and self.embedder:
-            digest.update(self.embedder.fingerprint())
-        return f"{self.name}-{digest.hexdigest()[:16]}"
+    def template_keys(self) -> dict[str, str]:
+        """For each channel and the rays, a name for everything that its templates depend on."""
+        geometry = parameters.fingerprint("shape", "landmarks", "eyes")
+        parts = {channel.name: channel.fingerprint() for channel in self.channels}
+        return {
+            name: f"{self.name}/{name}-{TEMPLATE_VERSION}-{_digest(geometry + fingerprint)}"
+            for name, fingerprint in (parts | {RAYS: parameters.fingerprint(RAYS)}).items()
+        }
 
-    @property
-    def channel_sizes(self) -> dict[str, int | None]:
-        """None for a user's own embedder, whose size only its output tells."""
-        network = None if self.own_embedder else SFACE_SIZE
-        return {APPEARANCE: APPEARANCE_SIZE} | ({NETWORK: network} if self.embedder else {})
+    @cached_property
+    def key(self) -> str:
+        """Two describers with one key make the same vectors."""
+        return f"{self.name}-{_digest(' '.join(self.template_keys.values()).encode())}"
 
     @cached_property
     def finder(self) -> Finder:
@@ -153,36 +160,30 @@ class Describer:
         agrees = fitted.score > 0.2 and gap < 0.25 * face.pupils_px
         return Face(fitted.points_px, face.score) if agrees else face
 
-    def observe(self, frame: Frame, found: Face, sides: Sequence[int] = (1,)) -> Observation:
-        """The network sees the face as it is for a 1 in `sides`, and mirrored for a -1."""
+    def observe(
+        self, frame: Frame, found: Face, sides: Sequence[int] = (1,), skip: Collection[str] = ()
+    ) -> Observation:
+        """`sides` are as in `Network.read`. The channels named in `skip` are not read."""
         face = self.steadied(frame, found)
         frontal = self._frontalise(frame, face)
         corners = find_endocanthions(frontal.grey, self.eyes, self.fitted("eyes")["steps"])
-        raw = {APPEARANCE: appearance(frontal.grey, face.yaw_deg)}
-        if self.embedder:
-            adjusted = framing.USUAL if self.own_embedder else self.fitted("framing")["framing"]
-            picture = framing.crop(frame, face, adjusted)
-            raw[NETWORK] = np.mean([self.embedder(picture[:, ::side]) for side in sides], axis=0)
+        wanted = [channel for channel in self.channels if channel.name not in skip]
+        raw = {channel.name: channel.read(frame, face, frontal, sides) for channel in wanted}
         slope, offset = self.fitted("eyes")["detail"]
         detail_px = min(face.pupils_px, math.exp(slope * sharpness(frontal.grey) + offset))
         return Observation(face, frontal, corners, detail_px, raw)
 
     def look(self, seen: Observation) -> Look:
-        terms = view_terms(seen.face, seen.detail_px)
-        channels = {
-            name: unit(raw)
-            if name == NETWORK and self.own_embedder
-            else self._whitenings[name](raw, terms)
-            for name, raw in seen.raw.items()
-        }
-        return Look(channels, seen.detail_px, seen.face.yaw_deg, seen.face.turn_deg)
+        face, terms = seen.face, view_terms(seen.face, seen.detail_px)
+        read = [channel for channel in self.channels if channel.name in seen.raw]
+        vectors = {channel.name: channel.whiten(seen.raw[channel.name], terms) for channel in read}
+        return Look(vectors, seen.detail_px, face.yaw_deg, face.turn_deg, seen.from_scan)
 
     def warm_up(self) -> None:
         """Load and compile everything now, so that the first face does not wait for it."""
         frame = Still.from_rgb(np.full((128, 128, 3), 128, np.uint8))
         face = average_face(np.array([64.0, 64.0]), 24)
-        for side in (*SEARCH_SIDES, 2 * SEARCH_SIDES[-1]) if self._networks else (64,):
-            self.finder.search(frame, Region(0, 0, side, side), 1.0)
+        self.finder.warm_up(frame)
         self.finder.follow(frame, face)
         self.finder.glance(frame, face)
         seen = self.observe(frame, face)
@@ -202,9 +203,9 @@ class Describer:
     def _frontalise(self) -> Frontaliser:
         return Frontaliser(parameters.mean_surface())
 
-    @cached_property
-    def _whitenings(self) -> dict[str, Whitening]:
-        return {name: Whitening.from_arrays(self.fitted(name)) for name in (APPEARANCE, NETWORK)}
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 _NO_WEIGHTS = (

@@ -14,7 +14,6 @@ from canthus.models.arrays import Floats, Image, Ints
 from canthus.models.errors import InputError
 from canthus.models.face.framing import SIDE
 
-SFACE_SIZE = 128
 SFACE_ACTIVATIONS = (-64 / 15, 191 / 15)
 """What SFace's layers take in, in 255 steps with one at zero. Batch normalisation holds every
 layer to about this range, whatever the picture."""
@@ -45,11 +44,9 @@ class Embedder:
 
     @cached_property
     def _request(self) -> Any:
-        try:
+        own = "give a face embedder in ONNX, with one input of 1x3x112x112"
+        with runtime.loading(self._weights, None if self._activations else own):
             return runtime.compile_for_pictures(self._model(), signed=self._signed)
-        except RuntimeError:
-            fix = "give an ONNX model with one input of 1x3x112x112"
-            raise InputError(self._weights, "this is not a face embedder", fix) from None
 
     def _model(self) -> Any:
         model = runtime.read(self._weights)
@@ -71,21 +68,22 @@ def _to_bytes(model: Any, low: float, high: float) -> None:
         return ops.fake_quantize(values, *limits, *limits, levels)
 
     layers = [op for op in model.get_ordered_ops() if op.get_type_name() in _KERNELS]
-    for number, layer in enumerate(layers):
+    for layer, kernel in zip(layers[:2], ((3, 3), _KERNELS["GroupConvolution"]), strict=True):
+        rows = np.array([*_rows(layer.input_value(1))])
+        weights = ops.constant(rows.reshape(len(rows), -1, *kernel))
+        layer.input(1).replace_source_output(weights.output(0))
+    for layer in layers[2:]:
         kind = layer.get_type_name()
         # Without VNNI, a convolution's sums overflow unless its weights keep to 7 bits.
         levels, steps = _in_rows(layer.input_value(1), 63 if kind == "Convolution" else 127)
-        shape = (len(levels), -1, *((3, 3) if number == 0 else _KERNELS[kind]))
-        levels = levels.reshape(shape)
+        levels = levels.reshape(len(levels), -1, *_KERNELS[kind])
         steps = steps.reshape(-1, *[1] * (levels.ndim - 1))
-        if number < 2:
-            weights = ops.constant(np.array([*_rows(layer.input_value(1))]).reshape(shape))
-        elif kind == "GroupConvolution":
+        if kind == "GroupConvolution":
             weights = rounded(ops.constant(levels * steps), -127 * steps, 127 * steps, 255)
         else:
             weights = ops.multiply(ops.convert(ops.constant(levels), "f32"), ops.constant(steps))
         layer.input(1).replace_source_output(weights.output(0))
-        if number >= 2 and kind != "MatMul":
+        if kind != "MatMul":
             pixels = rounded(layer.input_value(0), low, high, 256)
             layer.input(0).replace_source_output(pixels.output(0))
 

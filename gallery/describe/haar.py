@@ -39,9 +39,8 @@ class HaarEyes:
     def __call__(self, picture: Image) -> Floats | None:
         """The centre of the eye in a picture at 1 mm to the pixel."""
         half = cv2.resize(picture, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA)
-        for x, y, width, height in self._cascade.detectMultiScale(half, 1.2, 1, maxSize=(26, 26)):
-            return np.array([(x + width / 2) / 0.6, (y + height / 2) / 0.6])
-        return None
+        boxes: Floats = np.array(self._cascade.detectMultiScale(half, 1.2, 1, maxSize=(26, 26)))
+        return (boxes[0, :2] + boxes[0, 2:] / 2) / 0.6 if len(boxes) else None
 
 
 class HaarFinder:
@@ -57,6 +56,9 @@ class HaarFinder:
     def __init__(self, landmarker: Landmarker) -> None:
         self._landmarker = landmarker
         self._frontal, self._profile = _cascade("frontalface_alt2"), _cascade("profileface")
+
+    def warm_up(self, frame: Frame) -> None:
+        self.search(frame, Region(0, 0, 64, 64), 1.0)
 
     def search(self, frame: Frame, region: Region, scale: float) -> list[Face]:
         width, height = math.ceil(region.width * scale), math.ceil(region.height * scale)

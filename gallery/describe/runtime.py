@@ -2,6 +2,8 @@
 
 import importlib
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from canthus.models.arrays import Floats, Image
+from canthus.models.errors import CanthusError
 
 _SETTINGS = {
     "INFERENCE_NUM_THREADS": 1,
@@ -29,6 +32,17 @@ def openvino() -> Any:
 @cache
 def _core() -> Any:
     return openvino().Core()
+
+
+@contextmanager
+def loading(weights: Path, fix: str | None = None) -> Iterator[None]:
+    """A network that does not load is no fault of the picture at hand, so this is no InputError."""
+    try:
+        yield
+    except (RuntimeError, ValueError):
+        fix = fix or "install Canthus again, in a fresh environment"
+        release = openvino().__version__.partition("-")[0]
+        raise CanthusError(f"{weights}: OpenVINO {release} cannot load it; {fix}") from None
 
 
 def read(weights: Path) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from canthus.gallery.describe.describer import SMALLEST_PUPILS_PX, Describer
 from canthus.gallery.describe.scans import describe_surface, face_model
-from canthus.models.arrays import Image
+from canthus.models.arrays import Arrays, Image
 from canthus.models.errors import Reason
 from canthus.models.face.frames import Still
 from canthus.models.face.pose import POINTS_MM, Face
@@ -27,6 +27,20 @@ class SurfaceLook:
     look: Look | None = None
     """What the camera matcher makes of its colours."""
     is_coarse: bool = False
+
+    def arrays(self) -> Arrays:
+        """As flat vectors, for the bus."""
+        colour = {f"colour/{k}": v for k, v in self.look.arrays().items()} if self.look else {}
+        return self.template.arrays() | colour | {"is_coarse": np.array([self.is_coarse], "f4")}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "SurfaceLook":
+        """Raises ValueError for what no depth frame gives."""
+        shape = dict(arrays)
+        (is_coarse,) = shape.pop("is_coarse", np.empty(0)).tolist()
+        colour = {k.removeprefix("colour/"): shape.pop(k) for k in arrays if "colour/" in k}
+        look = Look.from_arrays(colour) if colour else None
+        return cls(ScanTemplate.from_arrays(shape), look, bool(is_coarse))
 
     @property
     def weakness(self) -> Reason | None:

@@ -1,6 +1,9 @@
 """Builds a person's templates from their stored views and scans."""
 
-from collections.abc import Iterator, Sequence
+import logging
+import math
+import time
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +11,8 @@ import numpy as np
 
 from canthus.gallery import parameters
 from canthus.gallery.describe.describer import BOTH_SIDES, Describer, Observation
-from canthus.gallery.records import Scan, View
+from canthus.gallery.records import Person, Scan, View
+from canthus.gallery.store.store import Store
 from canthus.models.arrays import Arrays, Floats, Image
 from canthus.models.embedding import Embedding
 from canthus.models.face.frames import Still
@@ -17,8 +21,8 @@ from canthus.models.face.pose import Face
 from canthus.models.options import EmbeddingName
 from canthus.models.rgd import RayFace, RayModel, fit_model
 from canthus.models.scoring import ray_training
-from canthus.models.scoring.decision import template_traits
-from canthus.models.scoring.evidence import Evidence, Look, Summary
+from canthus.models.scoring.evidence import RAYS, Evidence
+from canthus.models.scoring.scorer import template_of
 from canthus.models.shape.surface import Surface
 from canthus.models.shape.turned_views import turned_view
 from canthus.models.svm import Svm, fit_svm
@@ -26,27 +30,7 @@ from canthus.models.svm import Svm, fit_svm
 RENDERED_YAWS_DEG = (-40, -20, 20, 40)
 FRONTAL_DEG = 25.0
 
-
-def channels_key(describer: Describer) -> str:
-    """The small part of a template, which is kept in memory for everyone."""
-    return f"{describer.key}/channels"
-
-
-def rays_key(describer: Describer) -> str:
-    """The ray model and its SVM, which are read when a person is shortlisted."""
-    return f"{describer.key}/rays"
-
-
-def pack_channels(summary: Summary) -> Arrays:
-    """Each vector as bytes and a scale, which loses nothing that a comparison can notice."""
-    arrays: Arrays = {"traits": template_traits(summary)}
-    for name, vector in summary.channels.items():
-        scale = max(float(np.abs(vector).max()), 1e-9) / 127
-        arrays |= {
-            name: np.rint(vector / scale).astype(np.int8),
-            f"{name}_scale": np.array(scale, "f4"),
-        }
-    return arrays
+_log = logging.getLogger(__name__)
 
 
 def frontal_pictures(seen: Sequence[Observation]) -> list[tuple[Image, Floats]]:
@@ -70,22 +54,36 @@ def ray_model(seen: Sequence[Observation], surface: Surface | None) -> RayModel:
 class TemplateMaker:
     describer: Describer
 
-    def observe(self, view: View) -> Observation:
+    def observe(self, view: View, skip: Collection[str] = ()) -> Observation:
         frame, face = Still.from_rgb(view.image), Face(np.asarray(view.points_px, np.float64))
-        return self.describer.observe(frame, self._refound(frame, face), BOTH_SIDES)
+        seen = self.describer.observe(frame, self._refound(frame, face), BOTH_SIDES, skip)
+        return replace(seen, from_scan=view.kind == "texture")
 
-    def templates(self, seen: Sequence[Observation], scans: Sequence[Scan]) -> dict[str, Arrays]:
+    def templates(
+        self, seen: Sequence[Observation], scans: Sequence[Scan], skip: Collection[str] = ()
+    ) -> dict[str, Arrays]:
         """By key. With no picture of a person there is nothing for a camera to match."""
         if not seen:
             return {}
-        looks = [self.describer.look(one) for one in seen]
-        for scan in scans:
-            looks += self._rendered_looks(scan.surface)
-        model = ray_model(seen, scans[-1].surface if scans else None)
-        return {
-            channels_key(self.describer): pack_channels(Evidence(looks).summary()),
-            rays_key(self.describer): model.arrays() | vars(self.svm(seen, model)),
-        }
+        rendered = [one for scan in scans for one in self._rendered(scan.surface, skip)]
+        parts = dict(template_of(Evidence(map(self.describer.look, [*seen, *rendered]))))
+        if RAYS not in skip:
+            model = ray_model(seen, scans[-1].surface if scans else None)
+            parts[RAYS] = model.arrays() | vars(self.svm(seen, model))
+        return {self.describer.template_keys[name]: arrays for name, arrays in parts.items()}
+
+    def rebuild(self, store: Store, people: Sequence[Person], seconds: float = math.inf) -> None:
+        """Make and store the channels that these people lack, for about this long at most."""
+        keys, deadline_s = self.describer.template_keys, time.monotonic() + seconds
+        if len(people) > 1 and seconds == math.inf:
+            _log.info("preparing %d people for the %s matcher", len(people), self.describer.name)
+        for person in people:
+            held = [name for name, key in keys.items() if store.template(person.id, key)]
+            seen = [self.observe(view, held) for view in store.views(person.id)]
+            for key, arrays in self.templates(seen, store.scans(person.id), held).items():
+                store.put_template(person, key, arrays)
+            if time.monotonic() > deadline_s:
+                return
 
     def svm(self, seen: Sequence[Observation], model: RayModel) -> Svm:
         """One against all, where all are synthetic: nobody's data is in anyone else's SVM."""
@@ -110,9 +108,9 @@ class TemplateMaker:
         near = again and np.abs(again.points_px - face.points_px).max() < 0.4 * face.pupils_px
         return again if again and near else face
 
-    def _rendered_looks(self, surface: Surface) -> Iterator[Look]:
+    def _rendered(self, surface: Surface, skip: Collection[str]) -> Iterator[Observation]:
         """A scan knows how its owner looks from the side, which the mean shape only guesses."""
         for yaw_deg in RENDERED_YAWS_DEG if surface.texture is not None else ():
             frame, rough = turned_view(surface, yaw_deg)
             if face := self.describer.finder.follow(frame, rough):
-                yield self.describer.look(self.describer.observe(frame, face))
+                yield replace(self.describer.observe(frame, face, skip=skip), from_scan=True)

@@ -34,7 +34,7 @@ class YuNet:
 
     def __init__(self, weights: Path) -> None:
         self._weights = weights
-        self._network = cache(self._load)
+        self._network = cache(runtime.loading(weights)(self._load))
 
     def _load(self, side: int) -> Any:
         openvino = runtime.openvino()
@@ -54,6 +54,10 @@ class YuNet:
         return runtime.compile_for_pictures(
             openvino.Model([ops.concat(heads, 1)], model.get_parameters()), bgr=True
         )
+
+    def warm_up(self, frame: Frame) -> None:
+        for side in (*SEARCH_SIDES, 2 * SEARCH_SIDES[-1]):
+            self.search(frame, Region(0, 0, side, side), 1.0)
 
     def search(self, frame: Frame, region: Region, scale: float) -> list[Face]:
         width, height = (

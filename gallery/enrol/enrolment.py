@@ -1,6 +1,7 @@
 """Enrols people: checks that the files show one person, and stores them whole or not at all."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,20 +9,25 @@ import numpy as np
 
 from canthus.gallery.describe.describer import Describer, Observation
 from canthus.gallery.describe.scans import scan_templates
+from canthus.gallery.describe.templates import TemplateMaker
 from canthus.gallery.enrol.views import Offer, Source, label, read_offer
-from canthus.gallery.match.recognizer import likeness, load_calibration
+from canthus.gallery.match.lookalikes import lookalike_parts
+from canthus.gallery.match.recognizer import load_calibration
 from canthus.gallery.match.roster import Roster
-from canthus.gallery.records import NO_TERMS, Person, Terms
+from canthus.gallery.records import NO_TERMS, NotEnrolledError, Person, Terms
 from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError, Reason
 from canthus.models.options import EvidenceName, Options
-from canthus.models.scoring.decision import Calibration, against_cohort, view_traits
-from canthus.models.scoring.evidence import RAYS, Evidence, Look
+from canthus.models.scoring.decision import Calibration, against_cohort
+from canthus.models.scoring.evidence import Evidence, Look, Summary
+from canthus.models.scoring.scorer import TemplateTable, likeness, template_of
 
 SAME_PERSON_SCORE = 2.3
 """A picture that scores less against a person's others is refused. One stranger's in a hundred
 scores more."""
 MOST_VIEWS = 200
+CAUTIOUS_SIZE = 50
+"""Two faces are taken for one person only if a gallery of this many would name them so."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Enroller:
 
     def __init__(self, store: Store, describer: Describer) -> None:
         self._store, self._describer = store, describer
-        self._roster = Roster(store, describer)
+        self._roster, self._maker = Roster(store, describer), TemplateMaker(describer)
         self._calibration = load_calibration(
             store, describer, EvidenceName.ALL
         ) or Calibration.from_arrays(describer.fitted("calibration_rgd"))
@@ -47,7 +53,7 @@ class Enroller:
         self, name: str, sources: Iterable[Source], terms: Terms = NO_TERMS
     ) -> list[FileVerdict]:
         """A verdict for each source, in order. Those that are not refused go in together."""
-        store, maker = self._store, self._roster.maker
+        store, maker = self._store, self._maker
         person = store.person(name)
         views, scans = (store.views(person.id), store.scans(person.id)) if person else ([], [])
         known = {scan.digest: () for scan in scans} | {
@@ -56,6 +62,7 @@ class Enroller:
         }
         verdicts: list[FileVerdict] = []
         offers: dict[int, Offer] = {}
+        echoes: dict[int, int] = {}  # for a file given twice: where it was first
         for source in sources:
             try:
                 offer = read_offer(source, maker)
@@ -66,6 +73,8 @@ class Enroller:
                     )
                 )
                 continue
+            if twin := [index for index, other in offers.items() if other.digest == offer.digest]:
+                echoes[len(verdicts)] = twin[0]
             if offer.digest in known:
                 verdicts.append(
                     FileVerdict(
@@ -90,12 +99,18 @@ class Enroller:
             [] if seen else ["cameras need a photo too, since the scan has no picture of the face"]
         )
         if kept:
-            notes += self._lookalike_notes(seen, person)
+            summary = Evidence(map(self._describer.look, seen)).summary() if seen else None
+            notes += self._twin_notes(summary, person) if summary else []
             new_views = [view for offer in kept.values() for view, _ in offer.views]
             templates = maker.templates(seen, scans + new_scans) | scan_templates(scans + new_scans)
-            store.add(name, new_views, new_scans, templates, person, terms)
+            person = store.add(name, new_views, new_scans, templates, person, terms)
+            if summary:
+                self._retire_lookalikes(summary, person)
         for index in offers:
             verdicts[index] = _concluded(verdicts[index], kept.get(index), notes, name)
+        for index, first in echoes.items():
+            if first not in kept:
+                verdicts[index] = replace(verdicts[first], source=verdicts[index].source)
         return verdicts
 
     def _of_one_person(
@@ -114,9 +129,7 @@ class Enroller:
         group, accepted = [self._describer.look(seen) for seen in stored], set()
 
         def score(look: Look, others: Iterable[Look]) -> float:
-            return likeness(
-                self._calibration, Evidence([look]).summary(), Evidence(others).summary()
-            )[0]
+            return likeness(self._calibration, Evidence([look]), Evidence(others))[0]
 
         if waiting and not group:
             sample = list(waiting.values())[:20]
@@ -127,9 +140,9 @@ class Enroller:
             accepted.add(first := max(allies, key=allies.__getitem__))
             group.append(waiting.pop(first))
         while waiting:
-            so_far = Evidence(group).summary()
+            table = TemplateTable([template_of(Evidence(group))])
             scores = {
-                id: likeness(self._calibration, Evidence([look]).summary(), so_far)[0]
+                id: self._calibration.score(table.measure(Evidence([look]).summary())).totals[0]
                 for id, look in waiting.items()
             }
             if scores[best := max(scores, key=scores.__getitem__)] < SAME_PERSON_SCORE:
@@ -146,20 +159,31 @@ class Enroller:
             if 2 * len(offer.views) >= len(offers[index].views)
         }
 
-    def _lookalike_notes(self, seen: Sequence[Observation], person: Person | None) -> list[str]:
+    def _retire_lookalikes(self, summary: Summary, person: Person) -> None:
+        """Erase the stored strangers who have turned out to be this person."""
+        least = self._calibration.threshold(Options.false_alarm, 1, CAUTIOUS_SIZE)
+        for one in self._store.lookalikes():
+            score = np.nansum(lookalike_parts(one, summary, self._calibration))
+            if one.person_id != person.id and score >= least:
+                with suppress(NotEnrolledError):  # another process was first
+                    self._store.erase_lookalike(one.id)
+
+    def _twin_notes(self, summary: Summary, person: Person | None) -> list[str]:
         roster, calibration = self._roster, self._calibration
-        roster.refresh()
-        if not (seen and roster.people):
+        roster.load()
+        if roster.unbuilt:
+            self._maker.rebuild(self._store, roster.unbuilt)
+            roster.load()
+        if roster.table is None:
             return []
-        summary = Evidence(map(self._describer.look, seen)).summary()
-        similarities = roster.similarities(summary.channels) | {RAYS: np.full(len(roster), np.nan)}
-        terms = calibration.terms(view_traits(summary), roster.traits)
-        scores = calibration.parts(similarities, terms).sum(axis=0)[: len(roster.people)]
+        scores = calibration.score(roster.table.measure(summary)).totals
         others = [row for row, other in enumerate(roster.people) if other != person]
         if not others:
             return []
         scores = against_cohort(scores[others])
-        if scores.max() < calibration.threshold(Options.false_alarm, 1, max(len(others), 50)):
+        if scores.max() < calibration.threshold(
+            Options.false_alarm, 1, max(len(others), CAUTIOUS_SIZE)
+        ):
             return []
         twin = roster.people[others[scores.argmax()]].name
         return [

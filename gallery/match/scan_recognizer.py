@@ -4,7 +4,10 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from canthus.gallery import parameters
 from canthus.gallery.describe.scan_probes import FoundSurface, SurfaceLook, surfaces_in
@@ -17,22 +20,15 @@ from canthus.gallery.describe.scans import (
     shape_model,
     template_key,
 )
-from canthus.gallery.match.recognizer import (
-    CANDIDATES,
-    FINAL_DEVIATIONS,
-    Candidate,
-    Comparison,
-    Recognizer,
-    Sighting,
-)
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.match.verdict import CANDIDATES, Candidate, Comparison, Sighting
 from canthus.gallery.media.depth_frames import read_depth_picture
 from canthus.gallery.records import Person
 from canthus.gallery.store.store import Store
 from canthus.models.arrays import Arrays
-from canthus.models.errors import InputError, Reason
+from canthus.models.errors import InputError
 from canthus.models.options import EvidenceName, Options
 from canthus.models.scan_matching import (
-    LOWEST_SCORE,
     ScanTable,
     ScanTemplate,
     deviations,
@@ -40,11 +36,14 @@ from canthus.models.scan_matching import (
     support,
     threshold,
 )
-from canthus.models.scoring.decision import STRANGER_AT_MOST, Outcome, Standing
-from canthus.models.scoring.evidence import APPEARANCE, Evidence, Look
+from canthus.models.scoring.decision import STRANGER_AT_MOST, Standing
+from canthus.models.scoring.evidence import APPEARANCE, Doubt, Evidence, Look
+from canthus.models.shape.shape_evidence import LEAST_CELLS
 
 APPEARANCE_WEIGHT, APPEARANCE_USUAL = 0.3, 1.5
 """The camera matcher's support. Strangers who are alike in shape are taken to look alike too."""
+SAME_FACE_SCORE = 1.5
+"""A look whose shape scores less against the visit so far is of someone else."""
 _RAYS_OWN = (3.5, 1.0)  # the mean and spread of one's own scan's score by Eq. 5 alone
 
 _log = logging.getLogger(__name__)
@@ -101,17 +100,7 @@ class ScanRecognizer:
         self.refresh()
         pictured = found.surface.texture is not None and any(p.views for p in self.people.values())
         probe = found.probe(self._photos().describer if self._photos and pictured else None)
-        comparison = self.compare(probe)
-        outcome, candidates = comparison.standing.outcome(FINAL_DEVIATIONS), comparison.candidates
-        return Sighting(
-            found.face.box if found.face else None,
-            found.face.points_px if found.face else None,
-            1.0,
-            candidates[0].person if outcome == Outcome.NAMED else None,
-            candidates[0].score if candidates else 0.0,
-            undecided_because(outcome, probe),
-            candidates,
-        )
+        return Sighting.of(found.face, self.compare(probe))
 
     def compare(self, probe: SurfaceLook, looks: int = 1) -> Comparison:
         """`looks` is how many were added up to make the probe. Each was another try."""
@@ -123,9 +112,7 @@ class ScanRecognizer:
         candidates = []
         for id in order:
             parts = {"score": scores[id], "threshold": needed} | evidence[id]
-            confidence = round(1 - false_alarm(scores[id], tries), 6)
-            rounded = {name: round(value, 2) for name, value in parts.items()}
-            candidates.append(Candidate(self.people[id], confidence, rounded))
+            candidates.append(Candidate.of(self.people[id], false_alarm(scores[id], tries), parts))
         best, runner_up = [*(scores[id] for id in order), -math.inf, -math.inf][:2]
         # A face can be called a stranger's only if everyone could have been recognised in it.
         comparable = probe.weakness is None
@@ -134,7 +121,8 @@ class ScanRecognizer:
         mean, spread = parameters.load("scan_support")["own"].tolist()
         if self.options.evidence == EvidenceName.RAYS:
             mean, spread = _RAYS_OWN
-        return Comparison(Standing(best, runner_up, needed, ceiling, mean, spread), candidates)
+        standing = Standing(best, runner_up, needed, ceiling, mean, spread)
+        return Comparison(standing, candidates, looks, probe.weakness)
 
     def _evidence(self, probe: SurfaceLook) -> dict[str, dict[str, float]]:
         """What each kind of evidence adds to the score, for the nearest people by id."""
@@ -156,14 +144,13 @@ class ScanRecognizer:
         if look is None or self._photos is None:
             return {}
         recognizer = self._photos()
-        recognizer.checked(look.channels)
-        comparison = recognizer.compare(Evidence([look]).summary(), {})
+        recognizer.checked(look.arrays())
+        comparison = recognizer.compare(Evidence([look]), {})
         scores = {}
         for candidate in comparison.candidates:
             chance = recognizer.calibration.false_alarm(candidate.evidence["score"], 1, 1)
             scores[candidate.person.id] = float(deviations(math.log(max(chance, 1e-30))))
-        is_lookalike = comparison.standing.best == -math.inf
-        return dict.fromkeys(scores, LOWEST_SCORE) if is_lookalike else scores
+        return scores
 
     def _load(self, person: Person) -> list[ScanTemplate]:
         key = template_key()
@@ -177,9 +164,42 @@ class ScanRecognizer:
         return [ScanTemplate.from_arrays(scan) for scan in scans.values()]
 
 
-def undecided_because(outcome: Outcome, probe: SurfaceLook) -> Reason | None:
-    if outcome in (Outcome.NAMED, Outcome.STRANGER):
-        return None
-    if outcome == Outcome.AMBIGUOUS:
-        return Reason.AMBIGUOUS
-    return probe.weakness or Reason.WEAK_EVIDENCE
+class DepthTally:
+    """A visit's surfaces: the newest, with each cell's mean depth, in which noise cancels."""
+
+    matcher = "3d"
+
+    def __init__(self, recognizer: ScanRecognizer) -> None:
+        self.looks, self._recognizer = 0, recognizer
+        self._mean: SurfaceLook | None = None
+        self._counts = np.zeros(1, np.float32)
+
+    def shortlist(self, look: Arrays) -> list[str]:
+        return []
+
+    def add(self, look: Arrays, errors: Arrays, doubt: Doubt) -> bool:
+        probe = SurfaceLook.from_arrays(look)
+        if self._mean and _is_someone_else(probe, self._mean):
+            return False
+        new = probe.template
+        self._counts, self.looks = self._counts + new.seen, self.looks + 1
+        if self._mean:
+            before = self._mean.template.cells_mm
+            known = before + new.seen * (new.cells_mm - before) / np.maximum(self._counts, 1)
+            cells, seen, grain = shape_model().complete(np.where(self._counts > 0, known, np.nan))
+            probe = replace(probe, template=replace(new, cells_mm=cells, seen=seen, grain_mm=grain))
+        self._mean = probe
+        return True
+
+    def compare(self, pupils_px: float) -> Comparison:
+        assert self._mean
+        self._recognizer.refresh()
+        return self._recognizer.compare(self._mean, self.looks)
+
+
+def _is_someone_else(now: SurfaceLook, before: SurfaceLook) -> bool:
+    shared_cells = np.sum(before.template.seen & now.template.seen)
+    if now.weakness or before.weakness or shared_cells < 2 * LEAST_CELLS:
+        return False
+    so_far = ScanTable([before.template], shape_model(), {})
+    return so_far.shape_scores(now.template, 1)[1][0] < SAME_FACE_SCORE

@@ -39,6 +39,7 @@ _PEOPLE = """SELECT id, name, revision,
     (SELECT count(*) FROM views WHERE person = people.id),
     (SELECT count(*) FROM scans WHERE person = people.id),
     enrolled_at, consent, expires FROM people JOIN names ON names.person = people.id"""
+_BATCH = 200
 _REVISION = "SELECT coalesce(max(seq), 0) FROM changes"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _SET_CONSENT = "UPDATE names SET consent = ? WHERE person = ?"
@@ -195,17 +196,16 @@ class Store:
     def template(self, person_id: str, key: str) -> Arrays | None:
         return self._arrays("templates WHERE person = ? AND key = ?", person_id, key)
 
-    def templates(
-        self, key: str, person_ids: Iterable[str] | None = None
-    ) -> Iterator[tuple[str, Arrays]]:
-        """One query a person: a slow consumer of one long query would hold erasure up."""
-        if person_ids is None:
-            person_ids = [
-                id for (id,) in self.database.rows("SELECT id FROM people ORDER BY rowid")
-            ]
-        for id in person_ids:
-            if (arrays := self.template(id, key)) is not None:
-                yield id, arrays
+    def templates(self, key: str, person_ids: Sequence[str]) -> Iterator[tuple[str, Arrays]]:
+        """In batches: a slow consumer of one long query would hold erasure up."""
+        query = f"SELECT person, arrays FROM templates WHERE key = ? AND person {_AMONG}"
+        for start in range(0, len(person_ids), _BATCH):
+            rows = self.database.rows(query, key, json.dumps(person_ids[start : start + _BATCH]))
+            yield from ((id, unpack(blob)) for id, blob in rows)
+
+    def template_owners(self, key: str) -> set[str]:
+        query = "SELECT person FROM templates WHERE key = ?"
+        return {id for (id,) in self.database.rows(query, key)}
 
     def put_template(self, person: Person, key: str, arrays: Arrays) -> None:
         """Ignored if the person has changed or left since they were read."""
@@ -245,11 +245,11 @@ class Store:
         self._update(person_id, Action.LOOKALIKE_ADDED, query, id, key, now, pack(arrays))
         return Lookalike(id, person_id, key, arrays, _time(now))
 
-    def lookalikes(self, key: str | None = None) -> list[Lookalike]:
-        query = "SELECT * FROM lookalikes WHERE key = coalesce(?, key) ORDER BY rowid"
+    def lookalikes(self) -> list[Lookalike]:
+        query = "SELECT id, person, key, added_at, arrays FROM lookalikes ORDER BY rowid"
         return [
             Lookalike(id, person_id, key, unpack(blob), _time(added_at))
-            for id, person_id, key, added_at, blob in self.database.rows(query, key)
+            for id, person_id, key, added_at, blob in self.database.rows(query)
         ]
 
     def erase_lookalike(self, id: str) -> None:

@@ -129,4 +129,5 @@ def transform(points: Floats, matrix: Floats) -> Floats:
 
 def invert(matrix: Floats) -> Floats:
     (a, b, x), (c, d, y) = matrix.tolist()
-    return np.asarray(np.divide([[d, -b, b * y - d * x], [-c, a, c * x - a * y]], a * d - b * c))
+    inverse: Floats = np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / (a * d - b * c)
+    return inverse

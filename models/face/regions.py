@@ -43,6 +43,9 @@ class Finder(Protocol):
     SURE_SCORE: float
     """A track that never reaches this score may be something other than a face."""
 
+    def warm_up(self, frame: Frame) -> None:
+        """Load now whatever a search of any size would wait for."""
+
     def search(self, frame: Frame, region: Region, scale: float) -> list[Face]: ...
 
     def confirm(self, frame: Frame, found: Face) -> Face | None:

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from scipy.special import stdtrit
 
 from canthus.models.arrays import Floats, Ints, Mask
-from canthus.models.scoring.decision import LOOK_PENALTY, TAIL_FREEDOM, Calibration
+from canthus.models.scoring.decision import LOOK_PENALTY, TAIL_FREEDOM, Calibration, Measures
 from canthus.models.scoring.evidence import APPEARANCE, NETWORK
 
 APPEARANCE_TRUST = 0.3
@@ -21,9 +21,7 @@ FEWEST_IN_TAIL = 8
 class Trials:
     """A row for each comparison of a visit so far with one template."""
 
-    similarities: dict[str, Floats]
-    view_traits: Floats
-    template_traits: Floats
+    measures: Measures
     own: Mask
     looks: Ints
     pair: Ints
@@ -40,7 +38,10 @@ def _fit_linear(terms: Floats, values: Floats) -> Floats:
 
 
 def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
-    own, similarities = trials.own, np.column_stack([trials.similarities[kind] for kind in kinds])
+    own, similarities = (
+        trials.own,
+        np.column_stack([trials.measures.similarities[kind] for kind in kinds]),
+    )
     centres = similarities[~own].mean(axis=0)
     # The mix that sets a person furthest from strangers, with no kind counting against them.
     root = np.linalg.cholesky(np.atleast_2d(np.cov(similarities[~own].T))).T
@@ -50,12 +51,12 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
         weights[kinds.index(APPEARANCE)] *= APPEARANCE_TRUST
     weights /= np.linalg.norm(root @ weights)
 
-    traits = np.hstack([trials.view_traits, trials.template_traits])
+    traits = trials.measures.traits
     nothing = np.empty(0)
     draft = Calibration(
         kinds, weights, centres, np.quantile(traits, [0.005, 0.995], axis=0), *[nothing] * 5
     )
-    terms = draft.terms(trials.view_traits, trials.template_traits)
+    terms = draft.terms(traits)
     raw = (similarities - centres) @ weights
     mean = _fit_linear(terms[~own], raw[~own])
     deviations = raw - terms @ mean

@@ -6,7 +6,6 @@ it climbs so high against any of N people is at most N times the chance against 
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -14,7 +13,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from canthus.models.arrays import Arrays, Floats
-from canthus.models.scoring.evidence import Summary
+from canthus.models.scoring.evidence import Traits
 
 TAIL_FREEDOM = 50
 """Of the Student's t that extends the measured tail: heavier than normal, for look-alikes."""
@@ -35,12 +34,27 @@ COHORT_DOUBT = 1.5
 """Standard errors by which the gallery must differ from the calibration before it is believed."""
 
 
-def view_traits(summary: Summary) -> Floats:
-    return np.array([summary.smallness, summary.turn, summary.strength, summary.variety])
+@dataclass(frozen=True)
+class Measures:
+    """Of one probe against some templates, or of many such pairs. Each array has a row a pair."""
+
+    similarities: dict[str, Floats]
+    """By kind of evidence. One that is missing, or NaN, adds nothing to a score."""
+    traits: Floats
+    """(pairs, traits): what is known of the two besides their likeness."""
+    enrolled: Traits
+    """The templates' own."""
 
 
-def template_traits(summary: Summary) -> Floats:
-    return np.array([summary.smallness, summary.variety], np.float32)
+@dataclass(frozen=True)
+class Scores:
+    """In standard deviations above a stranger's."""
+
+    parts: Floats
+    """(kinds, pairs): what each kind of evidence adds."""
+    totals: Floats
+    own_mean: Floats
+    """What each template's own person would be expected to score in this view."""
 
 
 @dataclass(frozen=True)
@@ -70,18 +84,17 @@ class Calibration:
     def arrays(self) -> Arrays:
         return vars(self) | {"kinds": np.frombuffer(" ".join(self.kinds).encode(), np.uint8)}
 
-    def terms(self, view: Floats, templates: Floats) -> Floats:
-        """(people, terms) from one view's traits and each template's."""
-        traits = np.hstack([np.broadcast_to(view, (len(templates), view.shape[-1])), templates])
+    def terms(self, traits: Floats) -> Floats:
         return np.hstack([np.ones((len(traits), 1)), np.clip(traits, *self.trait_range)])
 
-    def parts(self, similarities: Mapping[str, Floats], terms: Floats) -> Floats:
-        """(kinds, people): what each kind of evidence adds to the score. NaN similarities add 0."""
-        stacked = np.array([similarities[kind] for kind in self.kinds])
+    def score(self, measures: Measures) -> Scores:
+        terms, absent = self.terms(measures.traits), np.full(len(measures.traits), np.nan)
+        stacked = np.array([measures.similarities.get(kind, absent) for kind in self.kinds])
         raw = np.nan_to_num(stacked - self.centres[:, None]) * self.weights[:, None]
         shares = self.weights > 0
         offset = (terms @ self.stranger_mean) * shares[:, None] / shares.sum()
-        return np.asarray((raw - offset) * np.exp(-terms @ self.stranger_log_spread))
+        parts = (raw - offset) * np.exp(-terms @ self.stranger_log_spread)
+        return Scores(parts, parts.sum(axis=0), terms @ self.own_mean)
 
     def false_alarm(self, score: float, looks: int, people: int) -> float:
         """The share of strangers' visits that reach this score against any of `people`."""

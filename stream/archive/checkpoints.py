@@ -34,7 +34,11 @@ class Checkpoints:
         self._folder, self._store = folder, store
         people = [(person.id, person.revision) for person in store.people()]
         fused = options.matcher is MatcherName.AUTO and weights.locate(fetch=False) is not None
-        release = (version("canthus"), parameters.fingerprint(), os.environ.get("CANTHUS_EMBEDDER"))
+        release = (
+            version("canthus"),
+            parameters.fingerprint("rays"),
+            os.environ.get("CANTHUS_EMBEDDER"),
+        )
         self._setting = repr((release, options, fused, store.revision(), people))
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -42,7 +42,7 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
     describer = Describer.load(task.options, store)
     options = replace(task.options, matcher=describer.name)
     recognizer = Recognizer(store, describer, options)
-    _warm_up(recognizer)
+    recognizer.warm_up()
     board = Switchboard(recognizer, options, parent.report)
     endpoints = [local_bus(task.bus_folder), *([task.listen] if task.listen else [])]
     with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:
@@ -65,14 +65,6 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
             turned_s = now_s
             parent.beat()
         board.close()
-
-
-def _warm_up(recognizer: "Recognizer") -> None:
-    """Load the compiled comparison now, so that the first face does not wait for it."""
-    import numpy as np
-
-    sizes = {name: recognizer.roster.size(name) for name in recognizer.describer.channel_sizes}
-    recognizer.roster.similarities({name: np.ones(n, np.float32) for name, n in sizes.items() if n})
 
 
 def _refresh(recognizer: "Recognizer") -> None:

@@ -227,7 +227,7 @@ def test_an_own_embedder_names_nobody_until_it_is_calibrated(
 def test_a_file_that_is_no_embedder_is_refused(cast, weights, tmp_path, monkeypatch):
     (tmp_path / "mine.onnx").write_bytes(b"\0" * 100)
     monkeypatch.setenv("CANTHUS_EMBEDDER", str(tmp_path / "mine.onnx"))
-    with pytest.raises(InputError, match=r"mine\.onnx: .*not a face embedder"):
+    with pytest.raises(CanthusError, match=r"mine\.onnx: .*give a face embedder"):
         canthus("eval", cast.people(1, 2, yaws=(0, 15)), "--recalibrate")
 
 

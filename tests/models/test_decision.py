@@ -7,12 +7,15 @@ from canthus.gallery import parameters
 from canthus.models.scoring.calibration import Trials, fit_calibration
 from canthus.models.scoring.decision import (
     Calibration,
+    Measures,
     Outcome,
     Standing,
     against_cohort,
     small_gallery_penalty,
 )
 from canthus.models.scoring.evidence import Evidence, Look
+
+pytestmark = pytest.mark.quick
 
 
 @pytest.fixture(params=["fused", "rgd", "rays"])
@@ -40,10 +43,8 @@ def simulated(rng, count):
     scores = (
         0.1 * poor + 0.08 * np.exp(poor / 2) * rng.standard_normal(count) + own * (0.7 - 0.3 * poor)
     )
-    zeros = np.zeros((count, 1))
-    return Trials(
-        {"appearance": scores}, poor[:, None], zeros, own, np.ones(count, int), np.arange(count)
-    )
+    measures = Measures({"appearance": scores}, poor[:, None], None)
+    return Trials(measures, own, np.ones(count, int), np.arange(count))
 
 
 def test_a_fitted_calibration_keeps_its_rate_in_good_and_poor_views():
@@ -52,11 +53,8 @@ def test_a_fitted_calibration_keeps_its_rate_in_good_and_poor_views():
         fit_calibration(simulated(rng, 40_000), ("appearance",)),
         simulated(rng, 400_000),
     )
-    terms = calibration.terms(fresh.view_traits, fresh.template_traits)
-    named = calibration.parts(fresh.similarities, terms).sum(axis=0) > calibration.threshold(
-        0.01, 1, 1
-    )
-    for views in (fresh.view_traits[:, 0] < 0.3, fresh.view_traits[:, 0] > 0.7):
+    named = calibration.score(fresh.measures).totals > calibration.threshold(0.01, 1, 1)
+    for views in (fresh.measures.traits[:, 0] < 0.3, fresh.measures.traits[:, 0] > 0.7):
         assert 0.007 < named[views & ~fresh.own].mean() < 0.012
 
 
