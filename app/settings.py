@@ -5,6 +5,7 @@ import json
 import os
 import tomllib
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -27,6 +28,7 @@ from canthus.stream.processes.supervisor import STUCK_AFTER_S
 
 MAX_SETTINGS_BYTES = 1_000_000
 _Model = TypeVar("_Model", bound=BaseModel)
+Place = Sequence[int | str]
 _LOW, _HIGH = FALSE_ALARM_RANGE
 
 
@@ -40,7 +42,7 @@ class Settings(BaseModel):
     embedding: EmbeddingName = Options.embedding
     svm: SvmName = Options.svm
     evidence: EvidenceName = Options.evidence
-    retention_days: Annotated[float, Field(gt=0, strict=True)] = RETENTION_DAYS
+    retention_days: Annotated[float, Field(gt=0)] = RETENTION_DAYS
     stuck_after_s: Annotated[float, Field(ge=2)] = STUCK_AFTER_S
     publish: str | None = None
     listen: str | None = None
@@ -84,17 +86,31 @@ def read_settings(path: Path) -> Settings:
         # A misspelt key also leaves the right one missing, and is the more telling of the two.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise InputError(path, *_explained(first)) from None
+    for place in _misplaced_booleans(table, settings.model_dump(), ()):
+        raise InputError(path, f"{_place(place)} is wrong", "give a number, not true or false")
     return _anchored(settings, path.parent)
+
+
+def _misplaced_booleans(given: Any, read: Any, place: Place) -> Iterator[Place]:
+    """Pydantic takes `true` for 1."""
+    if isinstance(given, dict | list):
+        for key in given if isinstance(given, dict) else range(len(given)):
+            yield from _misplaced_booleans(given[key], read[key], (*place, key))
+    elif isinstance(given, bool) and not isinstance(read, bool):
+        yield place
+
+
+def _place(steps: Place) -> str:
+    return "".join(f" {step + 1}" if isinstance(step, int) else f", {step}" for step in steps)[2:]
 
 
 def _explained(problem: ErrorDetails) -> tuple[str, str]:
     """Never quotes a value, which could be a password."""
-    steps = [f" {s + 1}" if isinstance(s, int) else f", {s}" for s in problem["loc"]]
     if problem["type"] == "extra_forbidden":
         *tables, key = problem["loc"]
-        place = f" in {''.join(steps[:-1])[2:]}" if tables else ""
+        place = f" in {_place(tables)}" if tables else ""
         return f'there is no setting "{key}"{place}', _advice(str(key), _model_at(tables))
-    place = "".join(steps)[2:]
+    place = _place(problem["loc"])
     if problem["type"] == "missing":
         return f"{place} is missing", "add it"
     if problem["type"] == "list_type" and place in ("cameras", "webhooks"):

@@ -136,7 +136,9 @@ def fit_model(surface: Surface, mean: Surface, reference: RayFace) -> RayModel:
     return RayModel(geodesics, relief, exponents, endocanthions)
 
 
-def fit_exponents(differences: Image, geodesics_mm: Floats) -> Floats:
+def fit_exponents(
+    differences: Image, geodesics_mm: Floats, limits: tuple[float, float] = EXPONENT_RANGE
+) -> Floats:
     """Eq. 2: for each ray, the w that brings the picture's distances nearest the surface's.
 
     Gauss-Newton on all rays at once. A ray has too few differences of any one size to fix its
@@ -154,7 +156,7 @@ def fit_exponents(differences: Image, geodesics_mm: Floats) -> Floats:
         curvature = slopes.mT @ slopes + stiffness + np.eye(len(KNOTS))
         move = np.linalg.solve(curvature, slopes.mT @ misfit[..., None] - stiffness @ exponents)
         move /= np.maximum(1, 3 * np.abs(move).max(axis=1, keepdims=True))
-        exponents = np.clip(exponents + move, *EXPONENT_RANGE)
+        exponents = np.clip(exponents + move, *limits)
     return np.asarray(exponents[..., 0], np.float32)
 
 

@@ -15,6 +15,8 @@ from canthus.models.face.frames import Still
 from canthus.models.face.pose import Face
 
 COPIES = {"london": 6, "pointing04": 1, "orl": 3}
+ALSO_SHARP = {"london", "orl"}
+"""Their photographs are probes as they are too, since `identify` is given sharp pictures."""
 PUPILS_RANGE_PX = (12, 64)
 CLUTTER_SHARE, HOOD_SHARE = 0.5, 0.4
 
@@ -33,7 +35,7 @@ def make_samples(photos: list[Photo], scenery: list[Still]) -> Iterator[Sample]:
     for photo in photos:
         if photo.enrols:
             yield Sample(photo, photo.frame, photo.face, clean=True)
-        elif COPIES[photo.collection] > 1:  # `identify` is given sharp pictures too
+        elif photo.collection in ALSO_SHARP:
             yield Sample(photo, photo.frame, photo.face, clean=False)
         for _ in range(COPIES[photo.collection]):
             frame = photo.frame

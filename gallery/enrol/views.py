@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -32,6 +31,7 @@ LEAST_DETAIL_SHARE = 0.3
 BYSTANDER_SIZE = 0.55
 """Another face up to this share of the main one's size is in the background, and is ignored."""
 VIDEO_FRAMES, VIDEO_SECONDS, VIDEO_VIEWS = 30, 60.0, 6
+SHORTEST_STEP_S = 0.15
 
 
 @dataclass(frozen=True)
@@ -128,10 +128,14 @@ def _from_scan(surface: Surface, maker: TemplateMaker) -> Offer:
 
 
 def _spaced(frames: Iterable[Frame], step_s: float) -> Iterator[Frame]:
-    next_s = -np.inf
+    """Those of the first VIDEO_SECONDS that are at least a step apart."""
+    first_s, next_s = None, -np.inf
     for frame in frames:
+        first_s = frame.time_s if first_s is None else first_s
+        if frame.time_s > first_s + VIDEO_SECONDS:
+            return
         if frame.time_s >= next_s:
-            next_s = frame.time_s + max(step_s, 0.15)
+            next_s = frame.time_s + max(step_s, SHORTEST_STEP_S)
             yield frame
 
 
@@ -140,7 +144,7 @@ def _from_frames(name: str, frames: Iterable[Frame], maker: TemplateMaker) -> Of
     found: list[tuple[float, int, View]] = []
     refusals: list[InputError] = []
     content = hashlib.sha256()
-    for frame in islice(frames, 2 * VIDEO_FRAMES):
+    for frame in frames:
         content.update(np.ascontiguousarray(frame.grey[::8]).data)
         try:
             face = _main_face(name, frame, maker.describer)

@@ -4,8 +4,9 @@ import os
 import sqlite3
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from canthus.models.errors import CanthusError
 
 GALLERY_FILE = "gallery.sqlite"
 JOURNAL_FILE = "journal.sqlite"
-FORMAT = 1
 LOCK_WAIT_S = 30.0
 
 _FULL = "the disk is full or failing, and nothing was changed; free some space and try again"
@@ -29,6 +29,9 @@ _EXPLANATIONS = {
     sqlite3.SQLITE_BUSY: "another program keeps the file locked; close it and try again",
 }
 
+Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
+"""The steps from one format to the next. A file in format N has had the first N migrations."""
+
 
 class StorageError(CanthusError):
     """The disk or a database file failed, through no fault of the request."""
@@ -37,8 +40,8 @@ class StorageError(CanthusError):
 class Database:
     """Safe to share between threads: each use borrows a connection of its own."""
 
-    def __init__(self, path: Path, schema: Sequence[str] = ()) -> None:
-        """Open the file, and run the statements of `schema` if it is new."""
+    def __init__(self, path: Path, migrations: Sequence[Migration] = ()) -> None:
+        """Open the file, and bring it up to date with `migrations`, if any are given."""
         self.path = path
         self._idle: deque[sqlite3.Connection] = deque()
         try:
@@ -50,14 +53,12 @@ class Database:
                 f"{path.parent}: the gallery cannot be kept here ({error.strerror}); "
                 "give a writable folder with --gallery"
             ) from None
-        if (found := self.format()) > FORMAT:
+        try:
+            if migrations and self.format() != len(migrations):
+                self._migrate(migrations)
+        except BaseException:
             self.close()
-            raise StorageError(
-                f"{path}: the file has format {found} and this release reads up to {FORMAT}; "
-                "upgrade Canthus"
-            )
-        if schema and not found:
-            self._create(schema)
+            raise
         # The switch does not wait for locks. If another opener is in the way, that one makes it.
         with suppress(StorageError):
             self.rows("PRAGMA journal_mode = WAL")
@@ -126,12 +127,24 @@ class Database:
         )
         return connection
 
-    def _create(self, schema: Sequence[str]) -> None:
+    def _migrate(self, migrations: Sequence[Migration]) -> None:
+        """In one transaction with the format's number, so that a kill leaves the file as it was."""
         with self.transaction() as connection:
-            if connection.execute("PRAGMA user_version").fetchone()[0]:
-                return  # another process got there first
-            if connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+            # Read again under the lock, since another process may have got there first.
+            (found,) = connection.execute("PRAGMA user_version").fetchone()
+            if found > len(migrations):
+                raise StorageError(
+                    f"{self.path}: the file has format {found} and this release reads up to "
+                    f"{len(migrations)}; upgrade Canthus"
+                )
+            if found < 1 and connection.execute("SELECT 1 FROM sqlite_master").fetchone():
                 raise StorageError(f"{self.path}: {_DAMAGED}")
-            for statement in schema:
-                connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {FORMAT}")
+            for step in chain.from_iterable(migrations[found:]):
+                connection.execute(step) if isinstance(step, str) else step(connection)
+            connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def insert(connection: sqlite3.Connection, table: str, **columns: object) -> int:
+    """Add a row, and return its number."""
+    query = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+    return connection.execute(query, list(columns.values())).lastrowid or 0

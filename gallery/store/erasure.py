@@ -23,9 +23,9 @@ def remove(connection: sqlite3.Connection, ids: Collection[str]) -> None:
     connection.execute("DELETE FROM caches")
     # Rebalancing leaves stale copies of rows in the slack of live pages, where `secure_delete`
     # does not reach. Emptying the table zeroes all of its pages.
-    kept = connection.execute("SELECT * FROM names").fetchall()
+    kept = connection.execute("SELECT person, name, key, consent FROM names").fetchall()
     connection.execute("DELETE FROM names")
-    connection.executemany("INSERT INTO names VALUES (?, ?, ?, ?)", kept)
+    connection.executemany("INSERT INTO names (person, name, key, consent) VALUES (?,?,?,?)", kept)
 
 
 def finish(gallery: Database, wait_s: float) -> bool:
@@ -39,7 +39,7 @@ def finish(gallery: Database, wait_s: float) -> bool:
             if journal.format():
                 with journal.transaction() as connection:
                     # The journal's own trigger redacts the events of an id that is put here.
-                    connection.executemany("REPLACE INTO forgotten VALUES (?)", unfinished)
+                    connection.executemany("REPLACE INTO forgotten (id) VALUES (?)", unfinished)
             if not journal.empty_log(wait_s):
                 return False
     if not gallery.empty_log(wait_s):

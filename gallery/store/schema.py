@@ -1,8 +1,11 @@
-"""The gallery's tables, in format 1. Times are seconds since 1970, and `arrays` are blobs.py's."""
+"""The gallery's tables, as migrations. A released one is never edited: add the next.
+
+Times are seconds since 1970, and `arrays` are blobs.py's.
+"""
 
 _OWNER = "person TEXT NOT NULL REFERENCES people ON DELETE CASCADE"
 
-SCHEMA = (
+_FORMAT_1 = (
     """CREATE TABLE people (
         id TEXT PRIMARY KEY, revision INTEGER NOT NULL, enrolled_at REAL NOT NULL, expires REAL)""",
     "CREATE INDEX people_by_expiry ON people (expires) WHERE expires IS NOT NULL",
@@ -31,3 +34,7 @@ SCHEMA = (
     "CREATE TABLE forgotten (id TEXT PRIMARY KEY, erased INTEGER NOT NULL DEFAULT 0)",
     "CREATE INDEX forgotten_unfinished ON forgotten (id) WHERE NOT erased",
 )
+# A template was one vector for all poses, under one key for all channels.
+_TEMPLATES_BY_CHANNEL = ("DELETE FROM templates", "DELETE FROM caches")
+
+MIGRATIONS = (_FORMAT_1, _TEMPLATES_BY_CHANNEL)

@@ -29,8 +29,8 @@ from canthus.gallery.records import (
 )
 from canthus.gallery.store import erasure
 from canthus.gallery.store.blobs import pack, unpack
-from canthus.gallery.store.database import GALLERY_FILE, LOCK_WAIT_S, Database, StorageError
-from canthus.gallery.store.schema import SCHEMA
+from canthus.gallery.store.database import GALLERY_FILE, LOCK_WAIT_S, Database, StorageError, insert
+from canthus.gallery.store.schema import MIGRATIONS
 
 if TYPE_CHECKING:
     from canthus.models.arrays import Arrays
@@ -51,7 +51,7 @@ class Store:
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
-        self.database = Database(self.folder / GALLERY_FILE, SCHEMA)
+        self.database = Database(self.folder / GALLERY_FILE, MIGRATIONS)
         self._catch_up()
 
     def close(self) -> None:
@@ -69,7 +69,8 @@ class Store:
         return int(self.database.rows(_REVISION)[0][0])
 
     def changes(self, since: int = 0) -> list[Change]:
-        rows = self.database.rows("SELECT * FROM changes WHERE seq > ? ORDER BY seq", since)
+        query = "SELECT seq, time, action, person FROM changes WHERE seq > ? ORDER BY seq"
+        rows = self.database.rows(query, since)
         return [Change(seq, _time(at), Action(action), id) for seq, at, action, id in rows]
 
     # People
@@ -108,23 +109,20 @@ class Store:
             row = connection.execute(f"{_PEOPLE} WHERE key = ?", [key]).fetchone()
             id = row[0] if row else new_id()
             if row is None:
-                connection.execute("INSERT INTO people VALUES (?, 0, ?, NULL)", [id, time.time()])
-                connection.execute("INSERT INTO names VALUES (?, ?, ?, NULL)", [id, name, key])
+                insert(connection, "people", id=id, revision=0, enrolled_at=time.time())
+                insert(connection, "names", person=id, name=name, key=key)
             for view in views:
                 blob = pack({"image": view.image, "points_px": view.points_px})
-                values = [view.id, id, view.digest, view.kind, blob]
-                connection.execute("INSERT INTO views VALUES (?, ?, ?, ?, ?)", values)
+                columns = {"id": view.id, "digest": view.digest, "kind": view.kind}
+                insert(connection, "views", person=id, arrays=blob, **columns)
             for scan in scans:
                 blob = pack({k: v for k, v in vars(scan.surface).items() if v is not None})
-                values = [scan.id, id, scan.digest, blob]
-                connection.execute("INSERT INTO scans VALUES (?, ?, ?, ?)", values)
+                insert(connection, "scans", id=scan.id, person=id, digest=scan.digest, arrays=blob)
             _revise(connection, id, Action.ENROLLED)
             _agree(connection, id, terms)
             if (row and (id, row[2])) == (known and (known.id, known.revision)):
-                connection.executemany(
-                    "INSERT INTO templates VALUES (?, ?, ?)",
-                    [(id, key, pack(arrays)) for key, arrays in templates.items()],
-                )
+                for key, arrays in templates.items():
+                    insert(connection, "templates", person=id, key=key, arrays=pack(arrays))
             return _enrolled(connection, id)
 
     def rename(self, person_id: str, name: str) -> Person:
@@ -209,7 +207,8 @@ class Store:
 
     def put_template(self, person: Person, key: str, arrays: Arrays) -> None:
         """Ignored if the person has changed or left since they were read."""
-        query = "REPLACE INTO templates SELECT id, ?, ? FROM people WHERE id = ? AND revision = ?"
+        query = """REPLACE INTO templates (person, key, arrays)
+            SELECT id, ?, ? FROM people WHERE id = ? AND revision = ?"""
         self.database.rows(query, key, pack(arrays), person.id, person.revision)
 
     def cache(self, key: str) -> Arrays | None:
@@ -218,7 +217,7 @@ class Store:
 
     def put_cache(self, key: str, arrays: Arrays, revision: int) -> None:
         """Ignored if the gallery has changed since `revision`."""
-        query = f"REPLACE INTO caches SELECT ?, ? WHERE ({_REVISION}) = ?"
+        query = f"REPLACE INTO caches (key, arrays) SELECT ?, ? WHERE ({_REVISION}) = ?"
         self.database.rows(query, key, pack(arrays), revision)
 
     # What is known about the site
@@ -229,7 +228,8 @@ class Store:
 
     def put_setting(self, key: str, arrays: Arrays) -> None:
         with self.database.transaction() as connection:
-            connection.execute("REPLACE INTO settings VALUES (?, ?)", [key, pack(arrays)])
+            connection.execute("DELETE FROM settings WHERE key = ?", [key])
+            insert(connection, "settings", key=key, arrays=pack(arrays))
             log(connection, Action.CALIBRATED, None)
 
     def erase_setting(self, key: str) -> bool:
@@ -297,9 +297,7 @@ class Store:
 
 def log(connection: sqlite3.Connection, action: Action, person_id: str | None) -> None:
     """Add to the change log, which also moves the gallery's revision on."""
-    connection.execute(
-        "INSERT INTO changes VALUES (NULL, ?, ?, ?)", [time.time(), action, person_id]
-    )
+    insert(connection, "changes", time=time.time(), action=action, person=person_id)
 
 
 def _revise(connection: sqlite3.Connection, person_id: str, action: Action) -> None:

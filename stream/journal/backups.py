@@ -17,13 +17,20 @@ from itertools import count
 from pathlib import Path
 
 from canthus.gallery.records import MAX_NAME_LENGTH, Action, name_key
-from canthus.gallery.store import erasure
-from canthus.gallery.store.database import GALLERY_FILE, JOURNAL_FILE, Database, StorageError
+from canthus.gallery.store import erasure, schema
+from canthus.gallery.store.database import (
+    GALLERY_FILE,
+    JOURNAL_FILE,
+    Database,
+    StorageError,
+    insert,
+)
 from canthus.gallery.store.store import log
 from canthus.models.errors import InputError
+from canthus.stream.journal.journal import MIGRATIONS as JOURNAL_MIGRATIONS
 from canthus.stream.journal.journal import Journal
 
-_FILES = (GALLERY_FILE, JOURNAL_FILE)
+_FILES = {GALLERY_FILE: schema.MIGRATIONS, JOURNAL_FILE: JOURNAL_MIGRATIONS}
 
 
 @dataclass(frozen=True)
@@ -165,7 +172,7 @@ def _restore_name(connection: sqlite3.Connection, id: str) -> str | None:
     name, numbers = own, count(2)
     while connection.execute("SELECT 1 FROM names WHERE key = ?", [name_key(name)]).fetchone():
         name = f"{own[: MAX_NAME_LENGTH - 10]} ({next(numbers)})"
-    connection.execute("INSERT INTO names VALUES (?, ?, ?, ?)", [id, name, name_key(name), consent])
+    insert(connection, "names", person=id, name=name, key=name_key(name), consent=consent)
     return None if name == own else name
 
 
@@ -204,6 +211,7 @@ def _unpack(source: Path, scratch: Path) -> Path | None:
                 with closing(Database(scratch / name)) as database:
                     if not database.format() or database.rows("PRAGMA quick_check") != [("ok",)]:
                         raise InputError(source, "the backup is damaged", fix)
+                Database(scratch / name, _FILES[name]).close()  # so its tables match today's
             return Path(os.fsdecode(archive.comment)) if archive.comment else None
     except StorageError as error:
         cause = str(error).removeprefix(f"{scratch}{os.sep}")

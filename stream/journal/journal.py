@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from canthus.gallery.records import name_key
-from canthus.gallery.store.database import JOURNAL_FILE, Database
+from canthus.gallery.store.database import JOURNAL_FILE, Database, insert
 from canthus.gallery.store.store import Store
 from canthus.stream.events import Event, EventPerson, EventType
 
@@ -24,7 +24,7 @@ _COLUMNS = "seq, type, camera, person, body"
 _BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json()
 _REDACT = f"""UPDATE events SET time = NULL, type = 'redacted', camera = '', person = NULL,
     body = json_set('{_BLANK}', '$.id', json_extract(body, '$.id'))"""
-_SCHEMA = (
+_FORMAT_1 = (
     # `body` is the event's JSON with `seq` and `person` blank. The other columns are for search.
     """CREATE TABLE events (
         seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, type TEXT NOT NULL,
@@ -39,6 +39,8 @@ _SCHEMA = (
     "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
     f"CREATE TRIGGER redact AFTER INSERT ON forgotten BEGIN {_REDACT} WHERE person = NEW.id; END",
 )
+MIGRATIONS = (_FORMAT_1,)
+"""A released one is never edited: add the next."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Journal:
 
     def __init__(self, folder: Path | str) -> None:
         self.store = Store(folder)
-        self.database = Database(self.store.folder / JOURNAL_FILE, _SCHEMA)
+        self.database = Database(self.store.folder / JOURNAL_FILE, MIGRATIONS)
 
     def close(self) -> None:
         self.database.close()
@@ -106,16 +108,15 @@ class Journal:
                 person_id = event.person and event.person.id
                 at = event.time.timestamp() if event.time else now
                 body = event.model_copy(update={"seq": 0, "person": None}).model_dump_json()
-                seq = connection.execute(
-                    "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
-                    [at, event.type, event.camera, person_id, body],
-                ).lastrowid
+                columns = {"type": event.type, "camera": event.camera, "person": person_id}
+                seq = insert(connection, "events", time=at, body=body, **columns)
                 if person_id and person_id not in enrolled:
                     connection.execute(f"{_REDACT} WHERE seq = ?", [seq])
                 if event.type == EventType.DEPARTED:
                     connection.execute("DELETE FROM open_visits WHERE track = ?", [event.track])
                 elif event.track:
-                    connection.execute("REPLACE INTO open_visits VALUES (?, ?)", [event.track, seq])
+                    query = "REPLACE INTO open_visits (track, seq) VALUES (?, ?)"
+                    connection.execute(query, [event.track, seq])
             query = f"SELECT {_COLUMNS} FROM events ORDER BY seq DESC LIMIT ?"
             rows = connection.execute(query, [len(events)]).fetchall()
         return _parsed(self._entries(rows[::-1]))
@@ -185,10 +186,12 @@ class Journal:
 
     def positions(self) -> dict[str, int]:
         """The last number that each named subscriber has dealt with."""
-        return dict(self.database.rows("SELECT * FROM positions"))
+        return dict(self.database.rows("SELECT subscriber, seq FROM positions"))
 
     def set_position(self, subscriber: str, seq: int) -> None:
-        self.database.rows("REPLACE INTO positions VALUES (?, ?)", subscriber, seq)
+        self.database.rows(
+            "REPLACE INTO positions (subscriber, seq) VALUES (?, ?)", subscriber, seq
+        )
 
     def _query(self, filters: Filters) -> _Query:
         clauses, values, index, span = ["1"], list[object](), "NOT INDEXED", range(MAX_SEQ)

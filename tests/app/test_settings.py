@@ -5,6 +5,8 @@ import pytest
 from canthus.app.settings import read_settings
 from canthus.models.errors import InputError
 
+pytestmark = pytest.mark.quick
+
 TEXT = """# Zoë's house
 gallery = "state"
 false_alarm = 0.001
@@ -60,6 +62,9 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
         ('"clip"', '"Haustür"', "two are named Haustür"),
         ("0.5, 1]", "640, 1]", "cameras 1, watch_zones 1 3 1 is wrong; it should be less than"),
         ("0.001", "3", "false_alarm is wrong"),
+        ("false_alarm = 0.001", "retention_days = true", "retention_days is wrong; give a number"),
+        ("0.5, 1]", "0.5, true]", "cameras 1, watch_zones 1 3 2 is wrong; give a number"),
+        ('ca_file = "ca.pem"', "port = true", "mqtt, port is wrong; give a number"),
         ("'secrets/door'", r'"C:\Users\hunter2"', "line 8.*single ones if it has backslashes"),
         ('"rtsp://cam.example/live"', '["hunter2"]', "address is wrong"),
     ],

@@ -24,6 +24,8 @@ from canthus.models.errors import CanthusError
 from canthus.models.shape.surface import Surface
 from canthus.stream.journal.journal import Journal
 
+pytestmark = pytest.mark.quick
+
 NAMES = ["Zoë", "李明", "王芳", "O'Brien", "a/b+#", "=SUM(1)", "<b>x</b>", "unknown", "Ann", "Anna"]
 
 
@@ -199,9 +201,9 @@ def test_many_can_create_and_fill_one_gallery_at_once(tmp_path):
 def test_newer_and_foreign_files_are_refused_untouched(tmp_path):
     path = tmp_path / "gallery.sqlite"
     with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 99")
     before = path.read_bytes()
-    with pytest.raises(StorageError, match=r"format 2 .* upgrade"):
+    with pytest.raises(StorageError, match=r"format 99 .* upgrade"):
         Store(tmp_path)
     assert path.read_bytes() == before
     path.write_bytes(b"not a database, " * 100)

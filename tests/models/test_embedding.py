@@ -9,6 +9,8 @@ from canthus.models.options import EmbeddingName
 from canthus.models.scoring.whitening import fit_whitening, unit
 from canthus.models.svm import fit_svm, tournament
 
+pytestmark = pytest.mark.quick
+
 
 def clusters(rng, centres, each):
     labels = np.repeat(np.arange(len(centres)), each)

@@ -19,6 +19,8 @@ from canthus.models.face.pose import (
 )
 from canthus.models.face.regions import merge_faces
 
+pytestmark = pytest.mark.quick
+
 similarities = st.builds(
     lambda scale, angle, x, y: similarity(scale * np.exp(1j * angle), complex(x, y)),
     st.floats(0.2, 5),

@@ -12,6 +12,8 @@ from canthus.models import rgd
 from canthus.models.face.pose import similarity, transform
 from canthus.models.shape.surface import GRID, Surface
 
+pytestmark = pytest.mark.quick
+
 ENDOCANTHIONS_MM = np.array([[-16.0, 30, -30], [16, 30, -30]])
 ROWS, COLUMNS = np.mgrid[:GRID, :GRID] - GRID // 2
 
@@ -66,9 +68,11 @@ def test_a_hole_in_the_surface_leaves_every_length_finite():
 def test_equation_2_recovers_distances_that_some_exponents_gave(seed):
     rng = np.random.default_rng(seed)
     differences = rng.integers(0, 30, (rgd.RAYS, rgd.POINTS)).astype(np.uint8)
-    w = rng.uniform(*rgd.EXPONENT_RANGE, (rgd.RAYS, 1))
+    w = rng.uniform(0.1, 1.2, (rgd.RAYS, 1))
     lengths = np.cumsum(np.sqrt(1 + differences.astype(float) ** w), axis=1)
-    assert np.abs(rgd.fit_exponents(differences, lengths) - w).mean() < 0.02
+    assert np.abs(rgd.fit_exponents(differences, lengths, (-2, 3)) - w).mean() < 0.02
+    limited = np.clip(w, *rgd.EXPONENT_RANGE)
+    assert np.abs(rgd.fit_exponents(differences, lengths) - limited).mean() < 0.02
 
 
 def test_the_rays_land_on_the_same_spots_however_the_face_is_framed():

@@ -88,7 +88,7 @@ def test_restoring_leaves_nobody_to_be_rebuilt(journal, tmp_path):
     for folder in (store.folder, tmp_path / "new"):
         restore(folder, tmp_path / "backup.zip")
         with Journal(folder) as restored:
-            assert dict(restored.store.templates("test")).keys() == {keeper.id, leaver.id}
+            assert restored.store.template_owners("test") == {keeper.id, leaver.id}
             assert restored.store.person("Keeper") == keeper
 
 

@@ -9,6 +9,8 @@ from store_support import add_person, bytes_in, visit
 from canthus.gallery.store.store import Store
 from canthus.stream.journal.journal import Filters, Journal
 
+pytestmark = pytest.mark.quick
+
 NOW = datetime.now(UTC).replace(microsecond=0)
 
 
