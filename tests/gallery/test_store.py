@@ -168,7 +168,7 @@ def test_views_and_lookalikes_can_be_erased_singly(store):
     views = [random_view(1), random_view(2)]
     person = store.add("Ann", views, [], {"test": random_template(1)})
     lookalike = store.add_lookalike(person.id, "test", random_template(5))
-    assert [found.id for found in store.lookalikes("test")] == [lookalike.id]
+    assert [found.id for found in store.lookalikes()] == [lookalike.id]
     store.remove_views([views[0].id])
     store.erase_lookalike(lookalike.id)
     assert store.view_owners() == {views[1].id: person.id}
