@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from canthus.app import output
 from canthus.app.arguments import gallery_folder
@@ -17,8 +17,8 @@ from canthus.stream.journal.journal import Journal
 from canthus.stream.keys import Keys
 from canthus.stream.processes import control
 from canthus.stream.processes.children import RepeatedLogFilter
-from canthus.stream.processes.supervisor import Supervisor
-from canthus.stream.service import Service, Site, worker_slots
+from canthus.stream.processes.supervisor import Supervisor, WorkerPool
+from canthus.stream.service import Service, Site
 from canthus.stream.sockets import check_endpoint
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,10 @@ def serve(settings: Settings, *, quiet: bool = False) -> None:
     service = Service(site)
     with _stop_signals() as stop, Journal(site.gallery) as journal:
         printer = _Printer(service, journal, stop)
-        with service, attached(service, settings.http, settings.mqtt, settings.webhooks):
+        # The integrations outlast the service, so that they pass on its closing events.
+        with ExitStack() as afterwards, service:
+            integrations = attached(service, settings.http, settings.mqtt, settings.webhooks)
+            afterwards.enter_context(integrations)
             if not journal.store.people():
                 log.warning("nobody is enrolled yet; `canthus enroll` takes effect at once")
             if not quiet:
@@ -119,11 +122,11 @@ def work(settings: Settings) -> None:
     if check_endpoint(settings.connect).startswith("tcp://"):
         Keys.at(settings.keys).server()
     task = control.WorkerTask(bus=settings.connect, options=settings.options, keys=settings.keys)
-    slots = worker_slots(task, settings.cameras)
     with _stop_signals() as stop:
-        supervisor = Supervisor(slots, lambda *_: None, settings.stuck_after_s)
+        supervisor = Supervisor(settings.stuck_after_s)
         try:
+            WorkerPool(supervisor, task, settings.cameras)
             while not stop.asked:
                 supervisor.turn()
         finally:
-            supervisor.stop(grace_s=0)
+            supervisor.stop()

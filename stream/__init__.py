@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from canthus.stream.archive.replays import replay
+    from canthus.stream.capture.cameras import Scope
     from canthus.stream.events import Event, EventType
     from canthus.stream.journal.subscriber import MissedEvents, subscribe
 
-__all__ = ["Event", "EventType", "MissedEvents", "replay", "subscribe"]
+__all__ = ["Event", "EventType", "MissedEvents", "Scope", "replay", "subscribe"]
 
 _HOMES = {
     "Event": "events",
     "EventType": "events",
     "MissedEvents": "journal.subscriber",
+    "Scope": "capture.cameras",
     "replay": "archive.replays",
     "subscribe": "journal.subscriber",
 }

@@ -37,6 +37,10 @@ class Attention:
     def hurried(self) -> bool:
         return not self.looks or (self.advice.standing == "close" and self.looks < 2)
 
+    def afresh(self, visit: str | None) -> "Attention":
+        """As for a face that is due a look at once, with this id in events."""
+        return Attention(Advice(visit=visit), self.looks)
+
     def wants(
         self, face: Face, time_s: float, doubt: Doubt = Doubt.NONE, pause_scale: float = 1.0
     ) -> bool:

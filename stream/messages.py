@@ -1,25 +1,27 @@
-"""What workers and the classifier say to each other. A request gets exactly one reply."""
+"""The bus's vocabulary: what workers and the classifier say to each other, as JSON.
+
+Each camera has a connection of its own, on which a request gets exactly one reply.
+"""
 
 import base64
+from collections.abc import Callable, Generator
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import (
-    AwareDatetime,
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    PlainValidator,
-    TypeAdapter,
-)
+from pydantic import AwareDatetime, ConfigDict, Field, PlainSerializer, PlainValidator, TypeAdapter
 
 from canthus.models.arrays import Floats
 from canthus.models.errors import Reason
+from canthus.models.options import Options
 from canthus.models.scoring.evidence import Doubt
+from canthus.stream.capture.cameras import CameraName
+from canthus.stream.processes.control import Detail, Note, Record
 
-MOST_MODELS = 64
+MAX_MESSAGE_BYTES = 16_000_000
+MOST_VECTORS = 64
+MODELS_HELD = 256
+"""How many people's models a camera keeps, so that they cross the bus once."""
 LARGEST_VALUE = 1e9
 _EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC) for year in (1900, 9000))
 
@@ -39,13 +41,13 @@ def _write_vector(vector: Floats) -> str:
 Vector = Annotated[Any, PlainValidator(_read_vector), PlainSerializer(_write_vector)]
 """A flat float32 array; on the wire, its little-endian bytes in base64."""
 Id = Annotated[str, Field(max_length=128)]
-Vectors = Annotated[dict[Id, Vector], Field(max_length=MOST_MODELS)]
-Ids = Annotated[list[Id], Field(max_length=MOST_MODELS)]
+Vectors = Annotated[dict[Id, Vector], Field(max_length=MOST_VECTORS)]
 Seconds = Annotated[float, Field(ge=-LARGEST_VALUE, le=1e12)]
+SensorName = Literal["colour", "depth"]
 
 
-class Message(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+class Message(Record):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=False)
 
 
 class Moment(Message):
@@ -56,84 +58,87 @@ class Moment(Message):
     box: tuple[int, int, int, int]
 
 
+class Hello(Message):
+    """Opens a camera's connection, with no visits."""
+
+    kind: Literal["hello"] = "hello"
+    v: Literal[2]
+    camera: CameraName
+    token: Id
+    """Tells a camera that has reconnected from another of the same name."""
+
+
+class Status(Message):
+    """A camera's sign of life. What it says reaches the parent in order with the events."""
+
+    kind: Literal["status"] = "status"
+    up: bool = False
+    detail: Detail = None
+    note: Note | None = None
+    is_last: bool = False
+
+
 class AskShortlist(Message):
-    """Against whose models should this face's error vectors be computed?"""
+    """Against whose models should this look's error vectors be computed?"""
 
     kind: Literal["ask_shortlist"] = "ask_shortlist"
-    matcher: Id
-    """The worker's `Describer.key`. Vectors of one matcher mean nothing to another."""
     track: Id
-    channels: Vectors
+    look: Vectors
+    held: list[Id] = Field(default=[], max_length=MODELS_HELD + MOST_VECTORS)
+    """The people whose models the worker has, as of `revision`."""
+    revision: int = -1
 
 
-class AskModels(Message):
-    kind: Literal["ask_models"] = "ask_models"
-    people: Ids
-
-
-class TellLook(Message):
-    """One look at a tracked face."""
-
-    kind: Literal["look"] = "look"
+class AboutTrack(Message):
+    sensor: SensorName = "colour"
     track: Id
     started_s: Seconds
     moment: Moment
-    detail_px: float = Field(gt=1e-6, lt=1e5)
-    yaw_deg: float = Field(ge=-90, le=90)
-    turn_deg: float = Field(ge=0, le=180)
+
+
+class TellLook(AboutTrack):
+    """One look at a tracked face."""
+
+    kind: Literal["look"] = "look"
     is_real: bool
     """Whether the track has been seen clearly and often enough to be a face at all."""
     doubt: Doubt = Doubt.NONE
-    channels: Vectors
+    look: Vectors
+    """What the sensor measured. Only the gallery's side knows what each vector means."""
     errors: Vectors
     """The error vector against each shortlisted person's model."""
 
 
-class Picture(Message):
-    """A look at the colours of a depth frame."""
+class TellDeparture(AboutTrack):
+    """A track has ended. Its moment is the last that showed the face."""
 
-    channels: Vectors
-    detail_px: float = Field(gt=1e-6, lt=1e5)
-    yaw_deg: float = Field(ge=-90, le=90)
-    turn_deg: float = Field(ge=0, le=180)
-
-
-class TellScan(Message):
-    """One look at a tracked face in a depth frame."""
-
-    kind: Literal["scan"] = "scan"
-    track: Id
-    started_s: Seconds
-    moment: Moment
-    template: Vectors
-    is_coarse: bool
-    picture: Picture | None
-
-
-class TellDeparture(Message):
     kind: Literal["departure"] = "departure"
-    track: Id
-    started_s: Seconds
-    moment: Moment
-    """The last frame that showed the face."""
     reason: Reason | None
     """Why the face was mostly passed over, if it was."""
 
 
+class Ack(Message):
+    """The reply to `Hello` and `Status`: what a camera has to know of the classifier."""
+
+    kind: Literal["ack"] = "ack"
+    options: Options
+    describer: Id
+    """Its `Describer.key`. Vectors of one describer mean nothing to another."""
+    revision: int
+    wants_preview: bool
+
+
 class Shortlist(Message):
     kind: Literal["shortlist"] = "shortlist"
-    people: Ids
+    people: list[Id]
+    models: dict[Id, Vectors]
+    """Those of their models that the worker lacks."""
     revision: int
     """The gallery's. Models that were fetched under another are stale."""
 
 
-class Models(Message):
-    kind: Literal["models"] = "models"
-    models: dict[Id, Vectors]
-
-
 class Advice(Message):
-    """How a track stands, and so how soon another look is worth its cost."""
+    """How a track's visit stands, and so how soon another look is worth its cost."""
 
     kind: Literal["advice"] = "advice"
     standing: Literal["close", "open", "named", "unknown", "someone_else"] = "open"
@@ -141,30 +146,34 @@ class Advice(Message):
     `someone_else`: the track has passed to another face, and this look was not counted."""
     name: str | None = None
     visit: str | None = None
-    """The track's id in events, which changes when it carries on another track's visit."""
-    recheck: str | None = None
-    """The track whose visit this one has just taken over. It is due a look at once."""
+    """The track's id in events, which changes when it joins another track's visit."""
+    decided_by: Moment | None = None
+    """The look that made the visit `named` or `unknown`."""
+    recheck: dict[Id, Id] = Field(default_factory=dict)
+    """Other tracks that are due a look at once, each with its id in events from now on."""
 
 
 class Refusal(Message):
+    """The classifier holds no visits of this connection, which has to start afresh."""
+
     kind: Literal["refusal"] = "refusal"
     cause: str
 
 
-Request = AskShortlist | AskModels | TellLook | TellScan | TellDeparture
-Reply = Shortlist | Models | Advice | Refusal
-_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
-_REPLY: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])
+Request = Hello | Status | AskShortlist | TellLook | TellDeparture
+Reply = Ack | Shortlist | Advice | Refusal
+REQUESTS: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
+REPLIES: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])
+Exchange = Generator[Request, Any, None]
+"""Work that yields each of its requests, and goes on when it is sent the reply."""
 
 
-def encode(message: Message) -> bytes:
-    return message.model_dump_json().encode()
-
-
-def decode_request(data: bytes) -> Request:
-    """Raises ValueError for anything but a well-formed request."""
-    return _REQUEST.validate_json(data)
-
-
-def decode_reply(data: bytes) -> Reply:
-    return _REPLY.validate_json(data)
+def settle(exchange: Exchange, ask: Callable[[Request], Reply]) -> None:
+    """Take an exchange to its end, with something that answers at once."""
+    reply = None
+    while True:
+        try:
+            request = exchange.send(reply)
+        except StopIteration:
+            return
+        reply = ask(request)

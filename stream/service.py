@@ -1,14 +1,15 @@
-"""The live service: a classifier, a worker for each camera, the journal and its publisher."""
+"""The live service: a classifier, workers that share the cameras, the journal and its publisher."""
 
 import logging
 import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
@@ -16,14 +17,15 @@ from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import Options
 from canthus.stream.capture.cameras import Camera
+from canthus.stream.events import Event, EventType
 from canthus.stream.journal.journal import RETENTION_DAYS, Journal
 from canthus.stream.journal.publisher import JournalFeed, Publisher
 from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys
 from canthus.stream.processes import control
-from canthus.stream.processes.children import RepeatedLogFilter
+from canthus.stream.processes.children import Child, RepeatedLogFilter
 from canthus.stream.processes.control import CameraHealth, ClassifierTask, Report, WorkerTask
-from canthus.stream.processes.supervisor import STUCK_AFTER_S, ChildSlot, Supervisor
+from canthus.stream.processes.supervisor import STUCK_AFTER_S, Supervisor, WorkerPool
 from canthus.stream.sockets import events_endpoint
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,9 @@ _UPKEEP_S = 0.5
 _PRUNE_S = 600.0
 _CORRECTION_TIMEOUT_S = 10.0
 _STOP_GRACE_S = 0.8
+_STALLED_S = 60.0
+"""Longer than any wait for a database's lock."""
+_FIGURES_WHEN_DOWN = {"width": 0, "height": 0, "fps": 0.0, "delay_s": 0.0, "tracks": 0}
 
 
 @dataclass(frozen=True)
@@ -52,19 +57,6 @@ class Site:
     stuck_after_s: float = STUCK_AFTER_S
 
 
-def worker_slots(task: WorkerTask, cameras: Sequence[Camera]) -> list[ChildSlot]:
-    for camera in cameras:
-        camera.secret_address()  # a missing password is told now, not at every attempt
-    return [
-        ChildSlot(
-            "capture.camera_worker",
-            f"worker of {camera.name}",
-            task.model_copy(update={"camera": camera}),
-        )
-        for camera in cameras
-    ]
-
-
 class Service:
     """Runs in threads from entering until leaving. Any thread may use it."""
 
@@ -78,13 +70,11 @@ class Service:
         self._failure: BaseException | None = None
         self._stopping = threading.Event()
         self._log_filter = RepeatedLogFilter()
-        self._malformed = 0
+        self._malformed, self._flushed_s = 0, time.monotonic()
         self._changed = threading.Condition()
         self._last_seq = 0
         self._health = {camera.name: CameraHealth(name=camera.name) for camera in site.cameras}
-        self._pictures: dict[str, list[list[bytes]]] = {}
-        """For each camera, an empty list from each caller who is waiting for a picture."""
-        self._corrections: dict[str, control.Corrected | None] = {}
+        self._awaited: dict[control.Order, Future[Any]] = {}
 
     def __enter__(self) -> Self:
         site = self._site
@@ -102,10 +92,10 @@ class Service:
             self._recorder = Recorder(self.journal, self._announce)
             stack.callback(self._recorder.close, "Canthus was stopped")
             folder = TemporaryDirectory(prefix="canthus-", ignore_cleanup_errors=True)
-            slots = self._slots(Path(stack.enter_context(folder)))
-            self._classifier = slots[0]
-            self._supervisor = Supervisor(slots, self._hear, site.stuck_after_s)
-            stack.callback(self._supervisor.stop, _STOP_GRACE_S)
+            bus_folder = Path(stack.enter_context(folder))
+            self._supervisor = Supervisor(site.stuck_after_s)
+            stack.callback(self._stop_children)
+            self._start_children(bus_folder)
             thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
             thread.start()
             stack.callback(thread.join)
@@ -119,7 +109,7 @@ class Service:
         if self._failure:
             raise self._failure
 
-    def _slots(self, bus_folder: Path) -> list[ChildSlot]:
+    def _start_children(self, bus_folder: Path) -> None:
         site, bus = self._site, control.local_bus(bus_folder)
         classifying = ClassifierTask(
             gallery=site.gallery,
@@ -129,17 +119,25 @@ class Service:
             keys=site.keys,
             live=True,
         )
+        self._classifier = self._supervisor.add("classifier", classifying)
         watching = WorkerTask(bus=bus, options=site.options, gallery=site.gallery)
-        workers = worker_slots(watching, site.cameras)
-        return [ChildSlot("processes.classifier_process", "classifier", classifying), *workers]
+        self._workers = WorkerPool(self._supervisor, watching, site.cameras)
+
+    def _stop_children(self) -> None:
+        """Workers hold nothing of worth. The classifier gets time to close its visits."""
+        for child, report in self._supervisor.stop(_STOP_GRACE_S, [self._classifier]):
+            self._hear(child, report)
+
+    @property
+    def alive(self) -> bool:
+        """The supervisor is turning, so whatever else is wrong is mended without a restart."""
+        return time.monotonic() - self._flushed_s < _STALLED_S
 
     @property
     def healthy(self) -> bool:
         """The classifier is answering, and the journal can be written."""
-        child = self._classifier.child
-        return bool(child and child.ready and self._classifier.silent_s < 5) and (
-            self._recorder.writable
-        )
+        is_answering = self._classifier.ready and self._classifier.silent_s < 5
+        return bool(is_answering and self._recorder.writable)
 
     @property
     def malformed_messages(self) -> int:
@@ -154,38 +152,51 @@ class Service:
         with self._changed:
             return self._changed.wait_for(lambda: self._last_seq > since, timeout_s)
 
+    def add_camera(self, camera: Camera) -> None:
+        """Watch one more. The others go on undisturbed."""
+        with self._changed:
+            self._workers.add(camera)
+            self._health.setdefault(camera.name, CameraHealth(name=camera.name))
+
+    def remove_camera(self, name: str) -> None:
+        """Its visits are closed, and it goes down as removed."""
+        with self._changed:
+            self._workers.remove(name)
+            self._health.pop(name, None)
+
     def preview(self, camera: str, timeout_s: float = 2.0) -> bytes | None:
         """The camera's next picture as JPEG. Workers draw them only while this is being called."""
-        if camera not in self._health:
-            return None
-        tray: list[bytes] = []
-        with self._changed:
-            self._pictures.setdefault(camera, []).append(tray)
-        self._classifier.send(control.Preview(camera=camera))
-        with self._changed:
-            self._changed.wait_for(lambda: tray, timeout_s)
-            self._pictures[camera] = [t for t in self._pictures[camera] if t is not tray]
-        return tray[0] if tray else None
+        child = self._workers.holder(camera) or self._classifier
+        order = control.Preview(camera=camera)
+        return self._ask(child, order, timeout_s) if camera in self._health else None
 
     def correct(self, track: str) -> None:
         """Keep the face of this recent visit from getting the name that it got."""
-        with self._changed:
-            self._corrections[track] = None
-        self._classifier.send(control.Correct(track=track))
-        with self._changed:
-            self._changed.wait_for(lambda: self._corrections.get(track), _CORRECTION_TIMEOUT_S)
-            outcome = self._corrections.pop(track, None)
+        outcome = self._ask(self._classifier, control.Correct(track=track), _CORRECTION_TIMEOUT_S)
         if outcome is None or outcome.problem:
             raise CanthusError(outcome.problem if outcome else "the classifier is busy; try again")
 
+    def _ask(self, child: Child, order: control.Order, timeout_s: float) -> Any:
+        """What comes of an order, or None. Callers who give the same order share its answer."""
+        answer = self._awaited.setdefault(order, Future())
+        child.send(order)
+        try:
+            return answer.result(timeout_s)
+        except TimeoutError:
+            self._awaited.pop(order, None)
+            return None
+
+    def _answer(self, order: control.Order, value: object) -> None:
+        self._awaited.pop(order, Future()).set_result(value)
+
     def _supervise(self) -> None:
-        flushed_s = 0.0
         try:
             while not self._stopping.is_set():
-                self._supervisor.turn()
-                if time.monotonic() > flushed_s + _UPKEEP_S:
+                if heard := self._supervisor.turn():
+                    self._hear(*heard)
+                if time.monotonic() > self._flushed_s + _UPKEEP_S:
                     self._recorder.flush()
-                    flushed_s = time.monotonic()
+                    self._flushed_s = time.monotonic()
         except Exception as error:
             self._failure = error
             self.failed.set()
@@ -209,43 +220,41 @@ class Service:
             self._last_seq = seq
             self._changed.notify_all()
 
-    def _hear(self, slot: ChildSlot, report: Report) -> None:
+    def _hear(self, child: Child, report: Report) -> None:
         match report:
-            case control.Decided(events=events):
-                self._recorder.record(events)
-            case control.Noted(camera=camera, note=control.Status() as status):
-                self._update(status.health.model_copy(update={"name": camera}), status.jpeg)
-            case control.Left(camera=camera, detail=detail):
-                self._update(CameraHealth(name=camera, detail=detail))
-            case control.Ready() if slot is self._classifier:
+            case control.Output(items=[control.Figures(health=health, jpeg=jpeg)], camera=name):
+                self._show(name, health.model_dump(exclude={"name", "up", "detail"}))
+                if jpeg:
+                    self._answer(control.Preview(camera=name), jpeg)
+            case control.Output(items=[Event(track=None) as event]):
+                self._set_state(event.camera, event.type is EventType.CAMERA_UP, event.detail)
+            case control.Output(items=items):
+                self._recorder.record(item for item in items if isinstance(item, Event))
+            case control.Beat() if child is self._classifier:
                 self.matcher_name = report.matcher
             case control.Malformed():
                 self._malformed += 1
             case control.Corrected(track=track):
-                with self._changed:
-                    if track in self._corrections:
-                        self._corrections[track] = report
-                        self._changed.notify_all()
+                self._answer(control.Correct(track=track), report)
+            case control.Exited() if child is self._classifier and not self._stopping.is_set():
+                self._recorder.interrupt("the classifier stopped")
+                for name in [health.name for health in self.health() if health.up]:
+                    self._set_state(name, False, "the classifier stopped")
             case control.Exited() if not self._stopping.is_set():
-                self._on_child_exit(slot)
+                for name in list(child.cameras):
+                    self._classifier.send(control.Drop(camera=name))
 
-    def _on_child_exit(self, slot: ChildSlot) -> None:
-        if isinstance(slot.task, WorkerTask) and slot.task.camera:
-            self._classifier.send(control.Drop(camera=slot.task.camera.name))
-            return
-        self._recorder.interrupt("the classifier stopped")
-        for health in self.health():
-            if health.up:
-                self._update(CameraHealth(name=health.name, detail="the classifier stopped"))
-
-    def _update(self, health: CameraHealth, jpeg: bytes | None = None) -> None:
+    def _set_state(self, name: str, up: bool, detail: str | None) -> None:
+        """Up and down come from the classifier alone, so they are in order with the visits."""
         with self._changed:
-            if health.name not in self._health and len(self._health) >= MAX_CAMERAS_SHOWN:
-                return
-            self._health[health.name] = health
-            if jpeg:
-                for tray in self._pictures.get(health.name, ()):
-                    tray.append(jpeg)
-                self._changed.notify_all()
-        if health.up or health.detail:
-            self._recorder.camera(health.name, up=health.up, detail=health.detail)
+            if len(self._health) < MAX_CAMERAS_SHOWN:
+                self._health.setdefault(name, CameraHealth(name=name))
+            self._show(name, {"up": up, "detail": detail} | ({} if up else _FIGURES_WHEN_DOWN))
+            if detail == control.REMOVED and not self._workers.holder(name):
+                self._health.pop(name, None)
+        self._recorder.camera(name, up=up, detail=detail)
+
+    def _show(self, name: str, changes: dict[str, Any]) -> None:
+        with self._changed:
+            if name in self._health:
+                self._health[name] = self._health[name].model_copy(update=changes)

@@ -5,6 +5,7 @@ An ipc:// socket admits its owner alone. A tcp:// socket speaks CURVE and admits
 
 import hashlib
 import logging
+import math
 import os
 import socket
 import tempfile
@@ -152,12 +153,11 @@ class Listener:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def receive(self) -> tuple[bytes, list[bytes]]:
+    def receive(self) -> tuple[bytes, bytes]:
         """The sender and its message, which is empty if misframed or sent with a revoked key."""
         peer, *frames = self.socket.recv_multipart(copy=False)
-        if len(frames) < 2 or len(frames[0]) or not self._still_allowed(frames[-1]):
-            return peer.bytes, []
-        return peer.bytes, [frame.bytes for frame in frames[1:]]
+        is_sound = len(frames) == 2 and not len(frames[0]) and self._still_allowed(frames[1])
+        return peer.bytes, frames[1].bytes if is_sound else b""
 
     def _still_allowed(self, frame: zmq.Frame) -> bool:
         if self._allowed is None:
@@ -167,8 +167,8 @@ class Listener:
         except zmq.ZMQError:  # it came through the owner's local socket, which takes no key
             return True
 
-    def send(self, peer: bytes, *parts: bytes) -> None:
-        self.socket.send_multipart([peer, b"", *parts])
+    def send(self, peer: bytes, message: bytes) -> None:
+        self.socket.send_multipart([peer, b"", message])
 
 
 def _authenticator(
@@ -213,18 +213,36 @@ class Line:
             raise InputError(self.endpoint, "cannot be connected to", "name its host") from None
         return dealer
 
-    def call(self, parts: Sequence[bytes], timeout_s: float | None) -> list[bytes]:
+    @property
+    def sockets(self) -> "list[zmq.Socket[bytes]]":
+        """When one of these can be read, `receive` has something to say."""
+        return [self._socket, self._monitor] if self._socket else []
+
+    def send(self, message: bytes, timeout_s: float = math.inf) -> None:
         dealer = self._socket or self._connect()
+        self._deadline_s = time.monotonic() + timeout_s
+        with suppress(zmq.Again):  # it has been turned away already, as the monitor will say
+            dealer.send_multipart([b"", message], zmq.NOBLOCK)
+
+    def receive(self, wait_s: float = 0.0) -> bytes | None:
+        """The answer, or None if it may yet come."""
+        assert self._socket
         try:
-            with suppress(zmq.Again):  # it has been turned away already, as the monitor will say
-                dealer.send_multipart([b"", *parts], zmq.NOBLOCK)
-            ready = dict(self._poller.poll(None if timeout_s is None else int(timeout_s * 1000)))
-            if dealer in ready or dealer.poll(0):
-                return dealer.recv_multipart()[1:]
-            raise self._failure() if ready else Disconnected(f"{self.endpoint} does not answer")
+            ready = self._poller.poll(math.ceil(wait_s * 1000))
+            if ready and self._socket.poll(0):
+                return b"".join(self._socket.recv_multipart())
+            if ready or time.monotonic() >= self._deadline_s:
+                raise self._failure() if ready else Disconnected(f"{self.endpoint} does not answer")
         except BaseException:  # a late answer must not be taken for that of the next call
             self.close()
             raise
+        return None
+
+    def call(self, message: bytes, timeout_s: float) -> bytes:
+        self.send(message, timeout_s)
+        while (answer := self.receive(timeout_s)) is None:
+            pass
+        return answer
 
     def _failure(self) -> Disconnected:
         event = int.from_bytes(self._monitor.recv_multipart()[0][:2], "little")

@@ -21,11 +21,27 @@ COASTING_S = 1.0
 FASTEST = 25.0
 """Pupil distances a second: a brisk walk across the picture."""
 STANDING_SPEED, STANDING_GROWTH = 0.5, 0.08
+"""Under this speed and growth a face is at rest: a detector's jitter gives about as much."""
 LOST_S = 1.2
-LARGEST_GROWTH = 1.6
+"""A face that was unseen for this long had time to change places with another."""
+LARGEST_GROWTH, GROWTH_SLACK_PER_S = 1.6, 0.25
+"""How many times a face's size may change in a step, and how that widens while it is unseen."""
 CROSSING_PUPILS = 2.6
+"""A head's width: nearer than this, one face hides part of the other."""
 STRAYING_PUPILS = 6.0
 """A new face this near a track may be the one that the track has strayed from."""
+HAIR_PUPILS = 2.9
+"""How far above a face's centre its hair may reach, and move."""
+JITTER_PUPILS = 1.8
+"""How far from its expected place a face may be at once: less than a neighbour can be."""
+SWERVE_SPEED, SWERVE_SHARE = 2.5, 0.4
+"""How far a face may stray in a second: this much by leaning, and this share of its own speed."""
+SPEED_MEMORY_S, GROWTH_MEMORY_S = 0.15, 1.0
+"""The smoothing of each. Speed has to follow a turn within a step or two; size is noisier."""
+MISS_COST, MISSES_COUNTED = 0.15, 3
+"""Between two tracks that fit a face, the one that was seen last has the better claim."""
+NO_FIT = 10.0
+"""Costlier than any pair that fits, so that the assignment gives up none of those for it."""
 
 
 @dataclass(eq=False)
@@ -60,7 +76,7 @@ class Track:
         size = self.face.pupils_px
         return Region(
             min(x0, x1) - sides * size,
-            min(y0, y1) - 2.9 * size,
+            min(y0, y1) - HAIR_PUPILS * size,
             max(x0, x1) + sides * size,
             max(y0, y1) + below * size,
         )
@@ -68,21 +84,21 @@ class Track:
     def cost(self, face: Face, time_s: float) -> float:
         """How unlike this track's next step a face is. Above 1 it is someone else."""
         elapsed_s, size = time_s - self.seen_s, max(self.face.pupils_px, face.pupils_px)
-        unsure = FASTEST if self.sightings == 1 else 2.5 + 0.4 * self.speed
+        unsure = FASTEST if self.sightings == 1 else SWERVE_SPEED + SWERVE_SHARE * self.speed
         gap = math.hypot(*(face.centre_px - self.face.centre_px - self.shift_px(time_s))) / size
         growth = abs(math.log(face.pupils_px / self.face.pupils_px)) / math.log(LARGEST_GROWTH)
-        return math.hypot(
-            gap / (1.8 + unsure * min(elapsed_s, COASTING_S)), growth / (1 + min(elapsed_s, 1) / 4)
-        )
+        unseen_s = min(elapsed_s, COASTING_S)
+        reach = JITTER_PUPILS + unsure * unseen_s
+        return math.hypot(gap / reach, growth / (1 + GROWTH_SLACK_PER_S * unseen_s))
 
     def move(self, face: Face, time_s: float) -> None:
         elapsed_s = time_s - self.seen_s
         if elapsed_s > 0:
             measured = (face.centre_px - self.face.centre_px) / elapsed_s
-            trust = 1.0 if self.sightings == 1 else elapsed_s / (elapsed_s + 0.15)
+            trust = 1.0 if self.sightings == 1 else elapsed_s / (elapsed_s + SPEED_MEMORY_S)
             self.velocity_px = self.velocity_px + trust * (measured - self.velocity_px)
             growth = math.log(face.pupils_px / self.face.pupils_px) / elapsed_s
-            self.growth += elapsed_s / (elapsed_s + 1) * (growth - self.growth)
+            self.growth += elapsed_s / (elapsed_s + GROWTH_MEMORY_S) * (growth - self.growth)
         if self.missed > 1:
             self.doubt = max(self.doubt, Doubt.LOST if elapsed_s > LOST_S else Doubt.CROSSED)
         self.face, self.seen_s, self.missed = face, time_s, 0
@@ -99,6 +115,8 @@ class Track:
 class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
+        self._split: list[Track] = []
+        """Tracks that take no more faces. They end late, as their own may yet start a new one."""
 
     def update(self, faces: Sequence[Face], sought: Sequence[Track], time_s: float) -> list[Track]:
         """Give each face to a track, or start one. Returns the tracks that got a face.
@@ -109,11 +127,9 @@ class Tracker:
         free = [track for track in self.tracks if track.seen_s != time_s]  # one face a frame
         if faces and free:
             costs = np.array([[track.cost(face, time_s) for face in faces] for track in free])
-            # Between two tracks that fit, the one that was seen last has the better claim.
-            claims = np.array([[0.15 * min(track.missed, 3)] for track in free])
-            for row, column in zip(
-                *linear_sum_assignment(np.where(costs > 1, 10, costs + claims)), strict=True
-            ):
+            claims = np.array([[MISS_COST * min(track.missed, MISSES_COUNTED)] for track in free])
+            pairs = linear_sum_assignment(np.where(costs > 1, NO_FIT, costs + claims))
+            for row, column in zip(*pairs, strict=True):
                 if costs[row, column] <= 1:
                     free[row].move(faces[column], time_s)
                     seen.append(free[row])
@@ -133,10 +149,27 @@ class Tracker:
             abs(other.expected(time_s).centre - face.centre)
             < STRAYING_PUPILS * max(face.pupils_px, other.face.pupils_px)
             for other in self.tracks
+            if other.started_s != time_s  # it cannot have strayed yet
         )
         doubt = Doubt.CROSSED if near else Doubt.NONE
         self.tracks.append(Track(face, time_s, time_s, best_score=face.score, doubt=doubt))
         return self.tracks[-1]
+
+    def split(self, track: Track) -> Track:
+        """The track's newest face is someone else's. Returns the track that goes on with it."""
+        self.tracks.remove(track)
+        self._split.append(track)
+        new = self.start(track.face, track.seen_s)
+        new.velocity_px, new.doubt = track.velocity_px, Doubt.CROSSED
+        return new
+
+    def take_ended(self, time_s: float) -> list[Track]:
+        """Remove and return the tracks that are over."""
+        ended = [track for track in self.tracks if track.is_over(time_s)]
+        ended += [track for track in self._split if time_s - track.seen_s > WALKING_S]
+        self.tracks = [track for track in self.tracks if track not in ended]
+        self._split = [track for track in self._split if track not in ended]
+        return ended
 
 
 def _crossing(track: Track, other: Track, time_s: float) -> bool:

@@ -1,73 +1,35 @@
-"""What a capture worker does with frames: search, follow, look, and tell the classifier.
+"""What a worker does with one camera's frames: search, follow, look, and tell the classifier.
 
-It goes by media time and waits for each reply, so a recording gives the same events on every run.
+A watcher does no I/O and reads no clock. It takes a frame, yields that frame's requests one by one,
+and is sent each reply. So a recording gives the same events however late the replies come.
 """
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TypeVar
+from typing import Any
 
-import cv2
 import numpy as np
 
-from canthus.gallery.describe.describer import SMALLEST_PUPILS_PX, Describer, Observation
-from canthus.models.arrays import Floats, Mask
-from canthus.models.errors import CanthusError, Reason
+from canthus.gallery.describe.describer import Observation
+from canthus.models.arrays import Floats
+from canthus.models.errors import Reason
 from canthus.models.face.frames import Frame
 from canthus.models.face.frontal import to_frontal
 from canthus.models.face.pose import Face
-from canthus.models.face.regions import merge_faces, same_place
 from canthus.models.rgd import RayModel, error_vector, ray_points_mm
 from canthus.models.scoring.evidence import Doubt
+from canthus.stream import messages
 from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
-from canthus.stream.messages import (
-    Advice,
-    AskModels,
-    AskShortlist,
-    Models,
-    Moment,
-    Refusal,
-    Reply,
-    Request,
-    Shortlist,
-    TellDeparture,
-    TellLook,
-)
-from canthus.stream.motion import MotionGate
-from canthus.stream.tracks import WALKING_S, Track, Tracker
+from canthus.stream.messages import Advice, Exchange, Moment, Request
+from canthus.stream.sensors.sensor import Measurement, Sensor
+from canthus.stream.tracks import Track, Tracker
 
-Polygon = Sequence[Sequence[float]]
-Expected = TypeVar("Expected", Shortlist, Models, Advice)
-
-MODELS_HELD = 256
-BODY_SEARCH_S = 1.0
-"""How often the moving body under a tracked face is searched, for someone in front of it."""
-SMALL_FRAME_PX = 640
-"""Frames up to this wide are searched whole-size, to tell users that their faces are too small."""
-SIDE_VIEW_DEG = 35.0
-_HEAD, _BODY = (2.1, 2.4), (3.6, 12.0)
+RESTING_SPEED = 3.0
+"""In pupil distances a second. A settled face that is slower is followed less often."""
 _DRAWN_RAYS_MM = ray_points_mm(24, 10, 5.0)
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Which faces of a camera count."""
-
-    min_face_px: float = 0
-    """Between the pupils. Smaller faces are never looked at; a larger value saves searching."""
-    watch_zones: Sequence[Polygon] = ()
-    """Corners as shares of the width and height. With none, the whole picture is watched."""
-    ignore_zones: Sequence[Polygon] = ()
-
-    def mask(self, shape: tuple[int, ...]) -> Mask:
-        mask = np.full(shape, not self.watch_zones, np.uint8)
-        for zones, value in ((self.watch_zones, 1), (self.ignore_zones, 0)):
-            for zone in zones:
-                cv2.fillPoly(mask, [(np.array(zone) * shape[::-1]).astype(np.int32)], (value,))
-        return mask.astype(bool)
 
 
 @dataclass(frozen=True)
@@ -85,250 +47,148 @@ class Overlay:
 
 
 @dataclass
-class _Visit:
-    moment: Moment
-    attention: Attention = field(default_factory=Attention)
-    tried_s: float = -math.inf
-    passed_over: Reason | None = None
-    last_look: Observation | None = None
+class _Followed:
+    """What is kept beside each track. Whose visit it is, only the classifier knows."""
 
-    def recheck(self, event_id: str | None) -> None:
-        self.attention = Attention(Advice(visit=event_id), self.attention.looks)
+    moment: Moment
+    tried_s: float
+    attention: Attention = field(default_factory=Attention)
+    passed_over: Reason | None = None
+    last_look: Measurement | None = None
 
 
 class Watcher:
-    """For one source, whose frames come in order of time."""
+    """For one source, whose frames come in order of time. Finish each exchange before the next."""
 
-    def __init__(
-        self, describer: Describer, ask: Callable[[Request], Reply], scope: Scope | None = None
-    ) -> None:
-        self.skipped: Counter[Reason] = Counter()
+    def __init__(self, sensor: Sensor, skipped: Counter[Reason] | None = None) -> None:
+        self.skipped = Counter() if skipped is None else skipped
         """How many faces left without a single look, and why."""
-        self._describer, self._ask, self._scope = describer, ask, scope or Scope()
-        self._smallest_px = max(self._scope.min_face_px, SMALLEST_PUPILS_PX)
-        self._pause_scale = 1.0 if describer.name == "fused" else 0.5
-        self._tracker = Tracker()
-        self._visits: dict[Track, _Visit] = {}
-        self._displaced: dict[Track, _Visit] = {}
-        """Visits whose track passed to someone else. Their own face may yet be found again."""
-        self._gate: MotionGate | None = None
+        self._sensor, self._tracker = sensor, Tracker()
+        self._followed: dict[Track, _Followed] = {}
         self._shape: tuple[int, ...] = ()
-        self._now_s = self._searched_s = self._bodies_searched_s = -math.inf
+        self._now_s = self._searched_s = -math.inf
         self._models: dict[str, RayModel] = {}
         self._revision = -1
 
-    def see(self, frame: Frame, time: datetime | None = None) -> None:
+    def is_search_due(self, time_s: float) -> bool:
+        return time_s - self._searched_s >= STEADY_S
+
+    def see(self, frame: Frame, time: datetime | None = None) -> Exchange:
         self._now_s = now_s = frame.time_s
-        searching = now_s - self._searched_s >= STEADY_S
-        due = [track for track in self._tracker.tracks if self._is_due(track, searching)]
-        if not (searching or due):
+        search = self.is_search_due(now_s)
+        due = [t for t in self._tracker.tracks if self._sensor.can_glance and self._is_due(t)]
+        if not (search or due):
             return
         if frame.grey.shape != self._shape:
-            self._start(frame)
-        faces = []
+            yield from self.close()
+            self._shape, due, search = frame.grey.shape, [], True
+            self._sensor.start(*self._shape)
         for track in due:
-            self._visits[track].tried_s = now_s
-            if track.missed < 3 and (
-                face := self._describer.finder.glance(frame, track.expected(now_s))
-            ):
-                faces.append(face)
-        seen = self._tracker.update(self._in_scope(faces), due, now_s)
-        if searching:
-            found = self._in_scope(self._search(frame))
-            seen += self._tracker.update(found, (), now_s)
-        for track in seen:
-            self._attend(
-                track, frame, Moment(media_time=round(now_s, 3), time=time, box=track.face.box)
-            )
-        for track in [track for track in self._tracker.tracks if track.is_over(now_s)]:
-            self._end(track)
-        for track in [track for track in self._displaced if now_s - track.seen_s > WALKING_S]:
-            self._depart(track, self._displaced.pop(track))
+            self._followed[track].tried_s = now_s
+        if search:
+            self._searched_s = now_s
+        for track in self._sensor.find(frame, self._tracker, due, search):
+            moment = Moment(media_time=round(now_s, 3), time=time, box=track.face.box)
+            yield from self._attend(track, frame, moment)
+        for track in self._tracker.take_ended(now_s):
+            yield from self._depart(track)
 
-    def close(self) -> None:
+    def close(self) -> Exchange:
         """The source has ended, and with it every visit."""
-        while self._displaced:
-            self._depart(*self._displaced.popitem())
-        for track in list(self._tracker.tracks):
-            self._end(track)
+        self._tracker = Tracker()
+        for track in list(self._followed):
+            yield from self._depart(track)
 
     def reconsider(self) -> None:
         """The gallery has changed, so every face in view is due another look."""
         self._models = {}
-        for visit in self._visits.values():
-            visit.recheck(visit.attention.advice.visit)
+        for followed in self._followed.values():
+            followed.attention = followed.attention.afresh(followed.attention.advice.visit)
 
     def overlays(self) -> list[Overlay]:
         overlays = []
-        for track, visit in self._visits.items():
-            if not track.missed and (self._is_real(track) or visit.attention.advice.name):
-                face, corners, rays = track.expected(self._now_s), None, None
-                if look := visit.last_look:
-                    marks = np.vstack(
-                        [look.endocanthions_px, to_frontal(_DRAWN_RAYS_MM).reshape(-1, 2)]
-                    )
-                    offsets = look.frontal.to_frame(marks) - look.face.centre_px
-                    marks = face.centre_px + offsets * face.pupils_px / look.face.pupils_px
-                    corners, rays = marks[:2], marks[2:].reshape(_DRAWN_RAYS_MM.shape)
-                advice = visit.attention.advice
+        for track in self._tracker.tracks:
+            look, advice = self._followed[track].last_look, self._followed[track].attention.advice
+            if not track.missed and (self._sensor.is_real(track) or advice.name):
+                face, id = track.expected(self._now_s), advice.visit or track.id
+                corners, rays = _marks(look.seen, face) if look else (None, None)
                 label = "unknown" if advice.standing == "unknown" else advice.name
-                id = advice.visit or track.id
                 overlays.append(Overlay(id, face.box, corners, rays, label, advice.standing))
         return overlays
 
-    def _start(self, frame: Frame) -> None:
-        self.close()
-        self._shape = height, width = frame.grey.shape
-        finder = self._describer.finder
-        scale = min(
-            1.0, finder.SEARCH_PUPILS_PX / max(self._smallest_px, finder.SMALLEST_SOUGHT_PX)
-        )
-        if not self._scope.min_face_px:
-            scale = max(scale, min(1.0, SMALL_FRAME_PX / width))
-        self._gate = MotionGate(height, width, scale, finder.SEARCH_PIXELS_PER_S)
-        self._gate.watched = self._scope.mask(self._gate.watched.shape)
-
-    def _is_due(self, track: Track, searching: bool) -> bool:
-        visit = self._visits[track]
-        waited_s = self._now_s - visit.tried_s
+    def _is_due(self, track: Track) -> bool:
+        followed = self._followed[track]
+        waited_s = self._now_s - followed.tried_s
         if track.sightings == 1 and not track.missed:  # its speed is not known yet
             return waited_s >= QUICK_S / 2
-        if visit.attention.hurried and not track.missed and not visit.passed_over:
+        if followed.attention.hurried and not track.missed and not followed.passed_over:
             return waited_s >= QUICK_S
-        resting = visit.attention.settled and track.speed < 3 and not track.missed
-        return searching and waited_s >= (RESTING_S if resting else QUICK_S)
+        resting = followed.attention.settled and track.speed < RESTING_SPEED and not track.missed
+        return self.is_search_due(self._now_s) and waited_s >= (RESTING_S if resting else QUICK_S)
 
-    def _search(self, frame: Frame) -> list[Face]:
-        assert self._gate
-        now_s, since_s, finder = self._now_s, self._searched_s, self._describer.finder
-        held = [track for track in self._tracker.tracks if not track.missed]
-        margins = _BODY
-        if now_s - self._bodies_searched_s >= BODY_SEARCH_S:
-            margins, self._bodies_searched_s = _HEAD, now_s
-        known = [track.sweep(now_s, max(since_s, now_s - RESTING_S), *margins) for track in held]
-        lost = [
-            track.sweep(now_s, now_s, 2.5, 2.5)
-            for track in self._tracker.tracks
-            if track.missed in (1, 2)
-        ]
-        self._searched_s = now_s
-        faces = []
-        for region, scale in self._gate.plan(frame.grey, now_s, known, lost):
-            faces += finder.search(frame, region, scale)
-            if (
-                coarse := 2.5 * finder.LARGEST_PUPILS_PX / min(region.width, region.height)
-            ) < scale / 2:
-                faces += finder.search(frame, region, coarse)
-        for track in held if self._gate.upheaval else ():
-            track.doubt = max(track.doubt, Doubt.CROSSED)
-        expected = [track.expected(now_s) for track in held]
+    def _attend(self, track: Track, frame: Frame, moment: Moment) -> Exchange:
+        followed = self._followed.setdefault(track, _Followed(moment, self._now_s))
+        followed.passed_over = self._sensor.passes_over(track)
+        if not followed.passed_over and self._sensor.wants(followed.attention, track):
+            look = self._sensor.measure(frame, track, followed.attention.looks)
+            advice = yield from self._tell(track, look, moment)
+            if advice.standing == "someone_else":
+                track = self._tracker.split(track)
+                followed = self._followed[track] = _Followed(moment, self._now_s)
+                advice = yield from self._tell(track, look, moment)
+            track.doubt, followed.last_look = Doubt.NONE, look
+            followed.attention.looked(track.face, self._now_s, advice)
+            for other, its in self._followed.items() if advice.recheck else ():
+                if other.id in advice.recheck:
+                    its.attention = its.attention.afresh(advice.recheck[other.id])
+        followed.moment = moment
 
-        def is_new(face: Face) -> bool:
-            return not any(same_place(face, other) for other in expected)
-
-        # A rough find may turn out to be a face that is held already.
-        confirmed = [finder.confirm(frame, found) for found in merge_faces(faces) if is_new(found)]
-        return [face for face in confirmed if face and is_new(face)]
-
-    def _in_scope(self, faces: list[Face]) -> list[Face]:
-        assert self._gate
-        watched, kept = self._gate.watched, []
-        for face in merge_faces(faces):
-            x, y = face.centre_px / self._shape[::-1]
-            if (
-                0 <= x < 1
-                and 0 <= y < 1
-                and watched[int(y * watched.shape[0]), int(x * watched.shape[1])]
-            ):
-                kept.append(face)
-        return kept
-
-    def _attend(self, track: Track, frame: Frame, moment: Moment) -> None:
-        visit = self._visits.setdefault(track, _Visit(moment, tried_s=self._now_s))
-        face, before, visit.moment = track.face, visit.moment, moment
-        visit.passed_over = None
-        if face.pupils_px < self._smallest_px:
-            visit.passed_over = Reason.TOO_SMALL
-        elif face.turn_deg > self._describer.finder.MOST_TURN_DEG:
-            visit.passed_over = Reason.TURNED_AWAY
-        elif track.best_score < self._describer.finder.PHOTO_SCORE:
-            visit.passed_over = Reason.NO_FACE
-        if visit.passed_over or not visit.attention.wants(
-            face, self._now_s, track.doubt, self._pause_scale
-        ):
-            return
-        if face.turn_deg > SIDE_VIEW_DEG:  # a glance places its points poorly
-            face = self._describer.finder.confirm(frame, face) or face
-        visit_id = visit.attention.advice.visit
-        # The mirror image errs a little differently, so every other look takes it.
-        seen = self._describer.observe(frame, face, [(-1) ** visit.attention.looks])
-        advice = self._tell(track, seen, moment)
-        if advice.standing == "someone_else":
-            visit.moment, velocity_px = before, track.velocity_px
-            self._tracker.tracks.remove(track)
-            self._displaced[track] = self._visits.pop(track)
-            track = self._tracker.start(face, self._now_s)
-            track.velocity_px, track.doubt = velocity_px, Doubt.CROSSED
-            visit = self._visits[track] = _Visit(moment, tried_s=self._now_s)
-            visit_id, advice = None, self._tell(track, seen, moment)
-        track.doubt, visit.last_look = Doubt.NONE, seen
-        visit.attention.looked(track.face, self._now_s, advice)
-        for other, its in (self._visits | self._displaced).items():
-            if other.id == advice.recheck:
-                its.recheck(visit_id or track.id)
-
-    def _tell(self, track: Track, seen: Observation, moment: Moment) -> Advice:
-        look = self._describer.look(seen)
-        ask = AskShortlist(matcher=self._describer.key, track=track.id, channels=look.channels)
-        shortlist = self._expect(Shortlist, ask)
-        if shortlist.revision != self._revision or len(self._models) > MODELS_HELD:
-            self._models, self._revision = {}, shortlist.revision
-        if missing := [id for id in shortlist.people if id not in self._models]:
-            for id, arrays in self._expect(Models, AskModels(people=missing)).models.items():
-                self._models[id] = RayModel.from_arrays(arrays)
-        errors = {
-            id: error_vector(seen.rays, self._models[id])
-            for id in shortlist.people
-            if id in self._models
-        }
-        request = TellLook(
-            track=track.id,
-            started_s=track.started_s,
-            moment=moment,
-            detail_px=look.detail_px,
-            yaw_deg=look.yaw_deg,
-            turn_deg=look.turn_deg,
-            is_real=self._is_real(track),
+    def _tell(
+        self, track: Track, measured: Measurement, moment: Moment
+    ) -> Generator[Request, Any, Advice]:
+        errors = {}
+        if measured.seen:
+            models = yield from self._shortlist(track, measured)
+            errors = {id: error_vector(measured.seen.rays, model) for id, model in models.items()}
+        advice: Advice = yield messages.TellLook(
+            **self._about(track, moment),
+            is_real=self._sensor.is_real(track),
             doubt=track.doubt,
-            channels=look.channels,
+            look=measured.look,
             errors=errors,
         )
-        return self._expect(Advice, request)
+        return advice
 
-    def _is_real(self, track: Track) -> bool:
-        """A pattern in a wall or a hand can pass for a face, but not clearly and again."""
-        return track.sightings >= 3 and track.best_score >= self._describer.finder.SURE_SCORE
+    def _shortlist(
+        self, track: Track, measured: Measurement
+    ) -> Generator[Request, Any, dict[str, RayModel]]:
+        held = self._models if len(self._models) <= messages.MODELS_HELD else {}
+        reply: messages.Shortlist = yield messages.AskShortlist(
+            track=track.id, look=measured.look, held=list(held), revision=self._revision
+        )
+        self._models = held if reply.revision == self._revision else {}
+        self._models |= {id: RayModel.from_arrays(arrays) for id, arrays in reply.models.items()}
+        self._revision = reply.revision
+        return {id: self._models[id] for id in reply.people if id in self._models}
 
-    def _end(self, track: Track) -> None:
-        self._tracker.tracks.remove(track)
-        self._depart(track, self._visits.pop(track))
+    def _depart(self, track: Track) -> Exchange:
+        followed, is_real = self._followed.pop(track), self._sensor.is_real(track)
+        if is_real and not followed.attention.looks:
+            self.skipped[followed.passed_over or Reason.TOO_SMALL] += 1
+        if is_real or followed.attention.looks:
+            reason = followed.passed_over if is_real else Reason.NO_FACE
+            yield messages.TellDeparture(**self._about(track, followed.moment), reason=reason)
 
-    def _depart(self, track: Track, visit: _Visit) -> None:
-        real = self._is_real(track)
-        if real and not visit.attention.looks:
-            self.skipped[visit.passed_over or Reason.TOO_SMALL] += 1
-        if real or visit.attention.looks:
-            reason = visit.passed_over if real else Reason.NO_FACE
-            self._expect(
-                Advice,
-                TellDeparture(
-                    track=track.id, started_s=track.started_s, moment=visit.moment, reason=reason
-                ),
-            )
+    def _about(self, track: Track, moment: Moment) -> dict[str, Any]:
+        sensor = self._sensor.name
+        return {"sensor": sensor, "track": track.id, "started_s": track.started_s, "moment": moment}
 
-    def _expect(self, kind: type[Expected], request: Request) -> Expected:
-        reply = self._ask(request)
-        if not isinstance(reply, kind):
-            cause = reply.cause if isinstance(reply, Refusal) else "it sent the wrong kind of reply"
-            raise CanthusError(f"the classifier cannot serve this worker: {cause}")
-        return reply
+
+def _marks(seen: Observation | None, face: Face) -> tuple[Floats | None, Floats]:
+    """The endocanthions and rays of a look, moved to where its face is now."""
+    if seen is None:
+        return None, face.project(np.pad(_DRAWN_RAYS_MM, ((0, 0), (0, 0), (0, 1))))
+    marks = np.vstack([seen.endocanthions_px, to_frontal(_DRAWN_RAYS_MM).reshape(-1, 2)])
+    offsets = seen.frontal.to_frame(marks) - seen.face.centre_px
+    marks = face.centre_px + offsets * face.pupils_px / seen.face.pupils_px
+    return marks[:2], marks[2:].reshape(_DRAWN_RAYS_MM.shape)

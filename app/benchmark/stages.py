@@ -13,7 +13,8 @@ from canthus.gallery.media.video import Recording
 from canthus.gallery.store.store import Store
 from canthus.models.options import Options
 from canthus.stream.classifier import Classifier
-from canthus.stream.messages import Reply, Request, decode_reply, decode_request, encode
+from canthus.stream.messages import REPLIES, REQUESTS, Reply, Request, settle
+from canthus.stream.sensors.colour import ColourSensor
 from canthus.stream.watcher import Watcher
 
 
@@ -59,12 +60,12 @@ def time_stages(video: Path, gallery: Path, options: Options) -> list[Stage]:
         classifier = Classifier(Recognizer(store, describer, options))
 
         def ask(request: Request) -> Reply:
-            reply, _ = classifier.handle("bench", decode_request(encode(request)))
-            return decode_reply(encode(reply))
+            reply, _ = classifier.handle("bench", REQUESTS.validate_json(request.encode()))
+            return REPLIES.validate_json(reply.encode())
 
-        watcher = Watcher(describer, watch.timed("packing messages", ask))
-        watch.attach("motion gate and tracking", watcher, "see")
-        watch.attach("error vectors", watcher, "_tell")
+        sensor = ColourSensor(describer)
+        watcher, asking = Watcher(sensor), watch.timed("packing messages", ask)
+        watch.attach("motion gate and tracking", sensor, "find")
         watch.attach("searching for faces", describer.finder, "search")
         watch.attach("confirming new faces", describer.finder, "confirm")
         watch.attach("following faces", describer.finder, "glance")
@@ -74,7 +75,8 @@ def time_stages(video: Path, gallery: Path, options: Options) -> list[Stage]:
         for channel in describer.channels:
             watch.attach(f"the {channel.name} channel", channel, "read")
         frames, decode = recording.frames(), watch.timed("decoding", next)
+        work = watch.timed("error vectors and attention", settle)
         while frame := decode(frames, None):
-            watcher.see(frame)
-        watcher.close()
+            work(watcher.see(frame), asking)
+        work(watcher.close(), asking)
     return watch.stages()

@@ -21,6 +21,7 @@ from canthus.models.options import Options
 
 if TYPE_CHECKING:
     from canthus.app.settings import Settings
+    from canthus.stream.capture.cameras import Camera
 
 Sources = Annotated[
     list[str] | None,
@@ -56,7 +57,9 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
-def _settings(context: typer.Context, config: Path | None, sources: list[str] | None) -> "Settings":
+def settings_of(
+    context: typer.Context, config: Path | None, sources: list[str] | None
+) -> "Settings":
     """The file's settings, under whatever options were given."""
     from canthus.app.settings import Settings, read_settings
     from canthus.stream.capture.cameras import with_sources
@@ -71,6 +74,14 @@ def _settings(context: typer.Context, config: Path | None, sources: list[str] | 
     Options(false_alarm=given.get("false_alarm", DEFAULTS.false_alarm))  # refuses one out of range
     cameras = with_sources(settings.cameras, sources or [])
     return Settings.model_validate({**vars(settings), **given, "cameras": cameras})
+
+
+def camera_named(name: str, settings: "Settings") -> "Camera":
+    known = {camera.name: camera for camera in settings.cameras}
+    if name not in known:
+        fix = f"choose from {', '.join(known)}" if known else "name its settings with --config"
+        raise InputError(name, "no camera has this name", fix)
+    return known[name]
 
 
 def run(
@@ -92,7 +103,7 @@ def run(
     """Watch live cameras, and print and keep their events."""
     from canthus.app.serving import serve
 
-    settings = _settings(context, config, sources)
+    settings = settings_of(context, config, sources)
     if not (settings.cameras or settings.http or settings.listen):
         raise CanthusError("no camera is named; give its address, or a settings file with --config")
     serve(settings, quiet=quiet)
@@ -116,7 +127,7 @@ def classifier(
     """Run the half that holds the gallery, for workers on other hosts."""
     from canthus.app.serving import serve
 
-    settings = _settings(context, config, None)
+    settings = settings_of(context, config, None)
     if not settings.listen:
         raise CanthusError("workers have nowhere to connect; give --listen tcp://0.0.0.0:7741")
     serve(settings.model_copy(update={"cameras": []}), quiet=quiet)
@@ -139,13 +150,9 @@ def worker(
     """Run the half that watches cameras, for a classifier on another host."""
     from canthus.app.serving import work
 
-    settings = _settings(context, config, sources)
-    known = {each.name: each for each in settings.cameras}
-    for name in camera or ():
-        if name not in known:
-            raise InputError(name, "no camera has this name", f"choose from {', '.join(known)}")
-    chosen = [known[name] for name in dict.fromkeys(camera or known)]
-    work(settings.model_copy(update={"cameras": chosen}))
+    settings = settings_of(context, config, sources)
+    chosen = [camera_named(name, settings) for name in dict.fromkeys(camera or ())]
+    work(settings.model_copy(update={"cameras": chosen or settings.cameras}))
 
 
 def doctor(
@@ -165,7 +172,7 @@ def doctor(
     from canthus.app.doctor import examine
 
     failed = False
-    for finding in examine(_settings(context, config, sources), seconds):
+    for finding in examine(settings_of(context, config, sources), seconds):
         advice = f"; {finding.fix}" if finding.fix else ""
         output.result(asdict(finding), f"{finding.status:8}{finding.check}: {finding.text}{advice}")
         failed |= finding.status == "error"

@@ -22,7 +22,7 @@ from canthus.app.arguments import (
     gallery_folder,
 )
 from canthus.app.commands.keys import KeysOption
-from canthus.models.options import Options
+from canthus.app.commands.live import ConfigOption, camera_named, settings_of
 
 if TYPE_CHECKING:
     from canthus.stream.events import Event
@@ -36,10 +36,16 @@ def register(app: typer.Typer) -> None:
 
 
 def replay(
+    context: typer.Context,
     videos: Annotated[
         list[Path],
         typer.Argument(metavar="VIDEO...", help="Videos, folders of them, or folders of frames."),
     ],
+    config: ConfigOption = None,
+    camera: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Apply this camera's zones and smallest face."),
+    ] = None,
     gallery: GalleryOption = None,
     annotate: Annotated[
         Path | None,
@@ -71,7 +77,8 @@ def replay(
     from canthus.stream.archive import replays
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    options = Options(matcher, false_alarm, embedding, svm, evidence)
+    settings = settings_of(context, config, None)
+    scope = None if camera is None else camera_named(camera, settings)
     shown = 0.0
 
     def show(share: float) -> None:
@@ -81,12 +88,13 @@ def replay(
 
     with (
         output.Failures() as failures,
-        _publishing(publish, keys) as announce,
+        _publishing(publish, settings.keys) as announce,
         output.progress("Replaying", 1.0) as advance,
         replays.replay(
             videos,
-            gallery_folder(gallery),
-            options,
+            gallery_folder(settings.gallery),
+            settings.options,
+            scope=scope,
             jobs=jobs,
             annotate=annotate,
             checkpoint=checkpoint,

@@ -13,6 +13,7 @@ from canthus.app.evaluation.trials import Results, Trial
 from canthus.app.fitting.site import MOST_PROBES
 from canthus.gallery.describe.describer import Describer, Observation
 from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.match.verdict import Comparison
 from canthus.gallery.media.video import Recording
 from canthus.gallery.records import name_key
 from canthus.gallery.store.store import Store
@@ -20,18 +21,11 @@ from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Frame
 from canthus.models.face.pose import BOX_PUPILS, average_face
 from canthus.models.options import Options
-from canthus.stream.classifier import Classifier, Visit
+from canthus.models.scoring.evidence import Look
+from canthus.stream.classifier import Classifier
 from canthus.stream.events import Event, EventType
-from canthus.stream.messages import (
-    Advice,
-    AskShortlist,
-    Moment,
-    Reply,
-    Request,
-    Shortlist,
-    TellDeparture,
-    TellLook,
-)
+from canthus.stream.messages import AboutTrack, Advice, Reply, Request, Shortlist, TellLook, settle
+from canthus.stream.sensors.colour import ColourSensor
 from canthus.stream.watcher import Watcher
 
 KEPT_LOOKS = 6
@@ -91,9 +85,9 @@ def try_video(
     min(runs, key=lambda run: run.rate).measures = True
     for frame in frames_of(video, labels, advance):
         for run in runs:
-            run.watcher.see(frame)
+            settle(run.watcher.see(frame), run.ask)
     for run in runs:
-        run.watcher.close()
+        settle(run.watcher.close(), run.ask)
     return Results(trials, len(enrolled), false_alarms, {r.rate: r.names_on_nobody for r in runs})
 
 
@@ -106,17 +100,21 @@ def looks_in(
     def ask(request: Request) -> Reply:
         if isinstance(request, TellLook):
             told.append(request)
-        return Shortlist(people=[], revision=0) if isinstance(request, AskShortlist) else Advice()
+        return (
+            Advice()
+            if isinstance(request, AboutTrack)
+            else Shortlist(people=[], models={}, revision=0)
+        )
 
     people: dict[str, dict[int, list[Observation]]] = defaultdict(dict)
-    watcher, rng = Watcher(describer, ask), np.random.default_rng(0)
+    watcher, rng = Watcher(ColourSensor(describer)), np.random.default_rng(0)
     for frame in frames_of(video, labels, advance):
-        watcher.see(frame)
+        settle(watcher.see(frame), ask)
         for look in told:
             index = visit_of(labels, frame.time_s, look.moment.box)
             x, y, width, height = look.moment.box
             centre = np.array([x + width / 2, y + height / 2])
-            rough = average_face(centre, width / BOX_PUPILS[0], look.yaw_deg)
+            rough = average_face(centre, width / BOX_PUPILS[0], Look.from_arrays(look.look).yaw_deg)
             if index is None or not (face := describer.finder.follow(frame, rough)):
                 continue
             visits = people[labels[index].person]
@@ -139,40 +137,37 @@ class _Run:
         self.measures = False
         """Whether this run gives the sizes, poses, ranks and scores too."""
         self.names_on_nobody = 0
-        self.watcher = Watcher(recognizer.describer, self._ask)
-        self._classifier = Classifier(recognizer, self._compared)
+        self.watcher = Watcher(ColourSensor(recognizer.describer))
+        self._classifier = Classifier(recognizer)
         self._labels, self._trials = labels, trials
         self._turns_deg: dict[int, list[float]] = defaultdict(list)
         self._most_looks: dict[int, int] = defaultdict(int)
 
-    def _visit_at(self, moment: Moment) -> int | None:
-        return visit_of(self._labels, moment.media_time, moment.box)
-
-    def _ask(self, request: Request) -> Reply:
+    def ask(self, request: Request) -> Reply:
         reply, events = self._classifier.handle("video", request)
-        if self.measures and isinstance(request, TellLook | TellDeparture):
+        if self.measures and isinstance(request, AboutTrack):
             self._saw(request)
         for event in events:
             if event.type == EventType.IDENTIFIED:
                 self._named(event)
         return reply
 
-    def _saw(self, request: TellLook | TellDeparture) -> None:
-        if (index := self._visit_at(request.moment)) is None:
+    def _saw(self, request: AboutTrack) -> None:
+        if (index := visit_of(self._labels, request.moment.media_time, request.moment.box)) is None:
             return
         trial = self._trials[index]
         trial.pupils_px = max(trial.pupils_px or 0, request.moment.box[2] / BOX_PUPILS[0])
         if isinstance(request, TellLook):
-            self._turns_deg[index].append(request.turn_deg)
+            self._turns_deg[index].append(Look.from_arrays(request.look).turn_deg)
             trial.turn_deg = statistics.median(self._turns_deg[index])
+            visit = self._classifier.visits["video"].by_track[request.track]
+            if visit.comparison and visit.moment is request.moment:  # this look was compared
+                self._compared(index, visit.comparison)
 
-    def _compared(self, visit: Visit) -> None:
-        index = self._visit_at(visit.moment)
-        if not (self.measures and visit.comparison) or index is None:
-            return
-        trial, looks = self._trials[index], len(visit.evidence)
+    def _compared(self, index: int, comparison: Comparison) -> None:
+        trial, looks = self._trials[index], comparison.looks
         rank = trial.rank
-        trial.compared(visit.comparison.candidates)
+        trial.compared(comparison.candidates)
         # A visit may break into several tracks. One that gave a name speaks for it, or the longest.
         if looks < self._most_looks[index] or self.rate in trial.names:
             trial.rank = rank

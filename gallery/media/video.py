@@ -117,9 +117,15 @@ class Recording:
         if self._container:
             yield from self._decode(self._container, start_s, end_s)
             return
+        damage = None
         for number, picture in enumerate(self._pictures):
-            if start_s <= number / FOLDER_FRAME_RATE < end_s:
-                yield Still.from_rgb(read_photo(picture), number / FOLDER_FRAME_RATE)
+            try:
+                if start_s <= number / FOLDER_FRAME_RATE < end_s:
+                    yield Still.from_rgb(read_photo(picture), number / FOLDER_FRAME_RATE)
+            except InputError as error:
+                damage = damage or error
+        if damage:
+            raise damage
 
     def _decode(
         self, container: av.container.InputContainer, start_s: float, end_s: float

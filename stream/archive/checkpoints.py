@@ -1,7 +1,6 @@
 """Keeps what each finished piece gave, so that an interrupted replay need not do it again."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from canthus.gallery import parameters
 from canthus.gallery.describe import weights
+from canthus.gallery.describe.describer import Describer
 from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError
 from canthus.models.options import MatcherName, Options
@@ -28,26 +27,24 @@ class Outcome(Record):
 
 
 class Checkpoints:
-    """A piece is found again only while its file, the gallery and the options are unchanged."""
+    """A piece is found again only while its files, the gallery and the matching are unchanged."""
 
     def __init__(self, folder: Path, store: Store, options: Options) -> None:
         self._folder, self._store = folder, store
         people = [(person.id, person.revision) for person in store.people()]
-        fused = options.matcher is MatcherName.AUTO and weights.locate(fetch=False) is not None
-        release = (
-            version("canthus"),
-            parameters.fingerprint("rays"),
-            os.environ.get("CANTHUS_EMBEDDER"),
-        )
-        self._setting = repr((release, options, fused, store.revision(), people))
+        # Without weights it is the workers who say so, once.
+        describer = Describer.load(options if weights.locate(False) else Options(MatcherName.RGD))
+        self._setting = repr((version("canthus"), describer.key, options, store.revision(), people))
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(folder, str(error.strerror).lower(), "name a new folder") from None
 
     def _path(self, piece: Piece) -> Path:
-        stat = piece.path.stat()
-        what = (piece.path.resolve(), stat.st_size, stat.st_mtime_ns, piece.start_s, piece.end_s)
+        files = sorted(piece.path.rglob("*")) if piece.path.is_dir() else [piece.path]
+        stats = [(file.resolve(), file.stat()) for file in files if file.is_file()]
+        stamps = [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats]
+        what = (stamps, piece.model_dump(include={"start_s", "end_s", "scope"}))
         digest = hashlib.sha256(f"{self._setting}{what!a}".encode()).hexdigest()
         return self._folder / f"{digest[:32]}.json"
 

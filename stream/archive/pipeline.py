@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from queue import Queue
 from tempfile import TemporaryDirectory
 from typing import Self
 
@@ -13,25 +12,11 @@ import psutil
 
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
-from canthus.stream.events import Event
-from canthus.stream.processes import children
-from canthus.stream.processes.children import Child, Inbox, RepeatedLogFilter
-from canthus.stream.processes.control import (
-    Beat,
-    ClassifierTask,
-    Decided,
-    Drop,
-    Exited,
-    Finished,
-    Left,
-    Logged,
-    Noted,
-    Piece,
-    Seam,
-    WorkerTask,
-    local_bus,
-    text,
-)
+from canthus.stream.events import Event, EventType
+from canthus.stream.processes import control
+from canthus.stream.processes.children import Child
+from canthus.stream.processes.control import Finished, Piece, Seam, text
+from canthus.stream.processes.supervisor import Supervisor
 
 Item = Event | Seam | Finished
 """A piece gives events and seams, and `Finished` last."""
@@ -56,94 +41,77 @@ class Pipeline:
     def __init__(self, gallery: Path, options: Options, jobs: int = 1) -> None:
         self._started_s = time.monotonic()
         self.jobs = jobs
-        self._inbox: Inbox = Queue(children.INBOX_SIZE)
-        self._log_filter = RepeatedLogFilter()
+        self._supervisor = Supervisor(quiet=True)
         self._folder = TemporaryDirectory(prefix="canthus-", ignore_cleanup_errors=True)
         folder = Path(self._folder.name)
-        self._task = WorkerTask(bus=local_bus(folder), options=options, gallery=gallery)
-        task = ClassifierTask(gallery=gallery, options=options, bus_folder=folder)
-        self._classifier = Child("processes.classifier_process", "classifier", task, self._inbox)
-        self._workers: dict[Child, Piece | None] = {}
+        task = control.ClassifierTask(gallery=gallery, options=options, bus_folder=folder)
+        self._classifier = self._supervisor.add("classifier", task)
+        bus = control.local_bus(folder)
+        self._task = control.WorkerTask(bus=bus, options=options, gallery=gallery)
+        self._workers = [self._supervisor.add("worker 1", self._task)]
+        self._annotating = False
         self._own_cpu_s = 0.0
         self._first_frame_s: float | None = None
-        self._add_worker("worker 1")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        everyone = [self._classifier, *self._workers]
-        annotating = any(piece and piece.annotate for piece in self._workers.values())
-        children.end(everyone, grace_s=1.0 if annotating else 0.0)
+        self._supervisor.stop(1.0, self._workers if self._annotating else [])  # to close the video
         self._folder.cleanup()
-
-    def _add_worker(self, name: str) -> None:
-        self._workers[Child("capture.replay_worker", name, self._task, self._inbox)] = None
 
     def run(self, pieces: Sequence[Piece], advance: Advance) -> Iterator[tuple[int, Item]]:
         """Each piece's number and items, as they come."""
-        while len(self._workers) < min(self.jobs, len(pieces)):
-            self._add_worker(f"worker {len(self._workers) + 1}")
-        waiting, crashed = deque(pieces), dict[str, Finished]()
-        while waiting or crashed or any(self._workers.values()):
-            for worker, piece in self._workers.items():
-                if piece is None and waiting:
-                    worker.send(waiting[0])
-                    self._workers[worker] = waiting.popleft()
-            child, report = self._inbox.get()
-            match report:
-                case Decided(camera=number, events=events):
-                    yield from ((int(number), event) for event in events)
-                case Noted(camera=number, note=Seam() as seam):
-                    yield int(number), seam
-                case Noted(camera=number, note=Finished() as finished):
-                    for worker, piece in self._workers.items():
-                        if piece and piece.number == int(number):
-                            self._workers[worker] = None
-                    crashed.pop(number, None)
-                    yield int(number), finished
-                case Left(camera=number) if number in crashed:
-                    yield int(number), crashed.pop(number)
-                case Beat(time_s=float(time_s)) if piece := self._workers.get(child):
+        workers, self._annotating = self._workers, any(piece.annotate for piece in pieces)
+        while len(workers) < min(self.jobs, len(pieces)):
+            workers.append(self._supervisor.add(f"worker {len(workers) + 1}", self._task))
+        waiting, unfinished = deque(pieces), {piece.name: piece for piece in pieces}
+        crashes: dict[str, Finished] = {}
+        while unfinished:
+            for worker in workers:
+                if waiting and not worker.cameras:
+                    worker.give(waiting.popleft())
+            match self._supervisor.turn():
+                case _, control.Output(camera=name, items=[*_, last] as items) if (
+                    name in unfinished
+                ):
+                    if isinstance(last, Event) and last.type is EventType.CAMERA_DOWN:
+                        items = [crashes[name]]  # only now have its visits been closed
+                    if isinstance(items[-1], Finished):
+                        del unfinished[name]
+                        for worker in workers:
+                            worker.cameras.pop(name, None)
+                    yield from ((int(name), item) for item in items if isinstance(item, Item))
+                case worker, control.Beat(time_s=float(time_s)):
                     self._note_first_frame()
-                    advance(piece, time_s)
-                case Logged():
-                    self._log_filter.forward(report)
-                case Exited():
-                    crashed |= self._replace(child)
+                    for name in worker.cameras:
+                        advance(unfinished[name], time_s)
+                case child, control.Exited(cause=cause):
+                    self._check_survivable(child, cause)
+                    for name in child.cameras:
+                        self._classifier.send(control.Drop(camera=name))
+                        path, fix = text(unfinished[name].path), "replay it again by itself"
+                        crashes[name] = Finished(failure=(path, f"its worker {cause}", fix))
+                    child.cameras.clear()
 
     def _note_first_frame(self) -> None:
         if self._first_frame_s is None:
             self._first_frame_s = time.monotonic() - self._started_s
             self._own_cpu_s = time.process_time()
 
-    def _replace(self, child: Child) -> dict[str, Finished]:
+    def _check_survivable(self, child: Child, cause: str) -> None:
         """A file that crashes its worker is one bad file. Anything else ends the replay."""
-        if self._classifier.process.poll() is not None:
-            child = self._classifier
-        if child.failure or child is self._classifier or not child.ready:
-            raise CanthusError(child.failure or f"the {child.name} {child.exit_cause()}")
-        piece = self._workers.pop(child)
-        self._add_worker(child.name)
-        if piece is None:
-            return {}
-        self._classifier.send(Drop(camera=str(piece.number)))
-        failure = (
-            text(piece.path),
-            f"its worker {child.exit_cause()}",
-            "replay it again by itself",
-        )
-        return {str(piece.number): Finished(failure=failure)}
+        if child.failure or child is self._classifier or not child.has_worked:
+            raise CanthusError(child.failure or f"the {child.name} {cause}")
 
     def usage(self) -> Usage:
         usage = Usage(first_frame_s=self._first_frame_s)
         if self._first_frame_s is not None:
             usage.cpu_s = time.process_time() - self._own_cpu_s
-        for child in (self._classifier, *self._workers):
-            if child.ready and child.process.returncode is None:
-                process = psutil.Process(child.process.pid)
-                usage.cpu_s += max(0.0, sum(process.cpu_times()[:2]) - child.ready.cpu_s)
-                usage.peak_mb[child.name] = peak_mb(process)
+        for child in self._supervisor.children:
+            if child.ready and child.process and child.process.returncode is None:
+                usage.cpu_s += max(0.0, child.cpu_s() - child.ready.cpu_s)
+                usage.peak_mb[child.name] = peak_mb(psutil.Process(child.process.pid))
                 usage.matcher = child.ready.matcher
         usage.peak_mb["parent"] = peak_mb(psutil.Process())
         return usage

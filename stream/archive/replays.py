@@ -16,8 +16,10 @@ from canthus.models.errors import CanthusError, InputError, Reason
 from canthus.models.options import Options
 from canthus.stream.archive.pipeline import Item, Pipeline, Usage
 from canthus.stream.archive.stitching import Stitcher
+from canthus.stream.capture.cameras import Scope
 from canthus.stream.events import Event, EventType
 from canthus.stream.processes.control import Finished, Piece, Seam
+from canthus.stream.processes.supervisor import usable_cores
 
 if TYPE_CHECKING:
     from canthus.gallery.store.store import Store
@@ -62,6 +64,7 @@ class Replay:
     sources: Sequence[Path]
     gallery: Path
     options: Options
+    scope: Scope
     jobs: int
     annotate: Path | None
     checkpoint: Path | None
@@ -138,7 +141,9 @@ class Replay:
                 raise InputError(self.annotate, "it can show one video", "replay one at a time")
             if self.annotate.exists() and self.annotate.samefile(pieces[0].path):
                 raise InputError(self.annotate, "this is the video itself", "choose another name")
-            pieces = [pieces[0].model_copy(update={"annotate": self.annotate})]
+        pieces = [
+            p.model_copy(update={"annotate": self.annotate, "scope": self.scope}) for p in pieces
+        ]
         self.summary.pieces = len(pieces)
         return pieces, sum(item.duration_s for item in footage)
 
@@ -235,6 +240,7 @@ def replay(
     gallery: PathLike | None = None,
     options: Options | None = None,
     *,
+    scope: Scope | None = None,
     jobs: int | None = None,
     annotate: PathLike | None = None,
     checkpoint: PathLike | None = None,
@@ -247,6 +253,7 @@ def replay(
     Neither the journal nor any bridge hears of them.
 
     Args:
+        scope: The zones and the smallest face that count.
         jobs: How many workers share the work. Default: one for each core.
         annotate: A video to write, with the tracks and names drawn.
         checkpoint: A folder in which finished pieces are kept, and looked for.
@@ -262,6 +269,7 @@ def replay(
         sources=[Path(path) for path in paths],
         gallery=Path(gallery or default_folder()),
         options=options or Options(),
+        scope=scope or Scope(),
         jobs=jobs or usable_cores(),
         annotate=None if annotate is None else Path(annotate),
         checkpoint=None if checkpoint is None else Path(checkpoint),
@@ -269,7 +277,3 @@ def replay(
         on_error=on_error,
         on_progress=on_progress,
     )
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -41,18 +41,25 @@ Zone = Annotated[tuple[tuple[_Share, _Share], ...], Field(min_length=3)]
 """A polygon's corners, as shares of the picture's width and height from the top left."""
 
 
-class Camera(BaseModel):
+class Scope(BaseModel):
+    """Which faces of a camera count: those whose centre is in a zone to watch and in no other."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
+    min_face_px: int = Field(default=0, ge=0)
+    """Between the pupils. Smaller faces are never looked at; a larger value saves searching."""
+    watch_zones: tuple[Zone, ...] = ()
+    """With none, the whole picture is watched."""
+    ignore_zones: tuple[Zone, ...] = ()
+
+
+class Camera(Scope):
     name: CameraName
     address: str = Field(repr=False)
     """A stream's URL, a USB camera's number or path, or a video file to play over and over."""
     username: str | None = None
     password_env: str | None = None
     password_file: Path | None = None
-    min_face_px: int = Field(default=0, ge=0)
-    watch_zones: tuple[Zone, ...] = ()
-    ignore_zones: tuple[Zone, ...] = ()
 
     @model_validator(mode="after")
     def _one_password(self) -> Self:

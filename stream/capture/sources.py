@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
@@ -26,6 +26,8 @@ RETRY_S = (0.25, 0.5, 1.0, 2.0)
 STALE_S = 0.5
 """Packets that have waited this long are dropped undecoded when the next key frame comes."""
 MAX_PACKETS = 1000
+MOST_FRAMES = 60
+"""That `camera_frames` holds: about 190 MB at 1080p."""
 
 
 class SourceDown(InputError):
@@ -60,8 +62,9 @@ class LiveSource:
     of packets between key frames are dropped, so the delay stays bounded.
     """
 
-    def __init__(self, camera: Camera) -> None:
-        self.camera = camera
+    def __init__(self, camera: Camera, wake: Callable[[], None] = lambda: None) -> None:
+        """`wake` is called from the receiving thread whenever there is news."""
+        self.camera, self._wake = camera, wake
         self.received = 0
         self._returned = 0
         self._started_s = self._pictured_s = time.monotonic()
@@ -76,7 +79,15 @@ class LiveSource:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._closed.set()
+
+    @property
+    def has_news(self) -> bool:
+        """Whether `newest` has packets to decode, or a failure to raise."""
+        return bool(self._waiting or self._trouble)
 
     @property
     def dropped(self) -> int:
@@ -87,7 +98,7 @@ class LiveSource:
     def newest(self, timeout_s: float) -> Shot | None:
         """The newest picture not yet returned, or None. Raises SourceDown once for each failure."""
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._trouble, timeout_s)
+            self._changed.wait_for(lambda: self.has_news, timeout_s)
             trouble, self._trouble = self._trouble, None
             if trouble:
                 raise trouble
@@ -123,6 +134,7 @@ class LiveSource:
                     self._waiting.clear()
                     self._trouble = SourceDown(self.camera.shown, *trouble)
                     self._changed.notify()
+                self._wake()
             if self._closed.wait(RETRY_S[min(failures, len(RETRY_S) - 1)] if trouble else 0):
                 return
 
@@ -166,6 +178,7 @@ class LiveSource:
                 self._waiting.append(_Arrival(packet, decoder, connection, now_s))
                 self.received += 1
                 self._changed.notify()
+            self._wake()
 
     def _paced(
         self, packets: "Iterator[av.Packet[Any]]", period_s: float
@@ -230,8 +243,12 @@ def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:
 
 
 def camera_frames(source: Camera | str, seconds: float = 5.0, rate: float = 4.0) -> list[Frame]:
-    """What a camera sees for a few seconds from its first picture, at `rate` frames a second."""
+    """What a camera sees for a few seconds from its first picture, at `rate` frames a second.
+
+    A longer watch is sampled more thinly, so that its frames span all of it.
+    """
     camera = Camera.parse(source) if isinstance(source, str) else source
+    period_s = max(1 / rate, seconds / (MOST_FRAMES - 1))
     frames: list[Frame] = []
     deadline_s = time.monotonic() + OPEN_TIMEOUT_S + PICTURE_TIMEOUT_S
     with LiveSource(camera) as live:
@@ -244,7 +261,7 @@ def camera_frames(source: Camera | str, seconds: float = 5.0, rate: float = 4.0)
                 break
             if shot and not frames:
                 deadline_s = time.monotonic() + seconds
-            if shot and (not frames or shot.frame.time_s >= frames[-1].time_s + 1 / rate):
+            if shot and (not frames or shot.frame.time_s >= frames[-1].time_s + period_s):
                 frames.append(shot.frame)
     if not frames:
         raise CanthusError(f"{camera.shown}: no picture came; check it with `canthus doctor`")

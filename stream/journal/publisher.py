@@ -176,11 +176,10 @@ class Publisher:
                     return
 
     def _receive(self) -> None:
-        peer, parts = self._listener.receive()
+        peer, message = self._listener.receive()
         try:
-            (message,) = parts
             pull = Pull.model_validate_json(message)
-        except ValueError:
+        except (ValueError, CanthusError):
             self.malformed += 1
             self._send(peer, error="the request is malformed, or its key has been revoked")
             return

@@ -9,6 +9,7 @@ from itertools import islice
 from canthus.gallery.store.database import StorageError
 from canthus.stream.events import Event, EventType
 from canthus.stream.journal.journal import Filters, Journal
+from canthus.stream.processes.control import WORKER_STOPPED
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +27,10 @@ class Recorder:
         """Events that the disk has had no room for yet."""
         self._lost = 0
         self._open = {event.track: event for event in journal.open_visits()}
-        self._cameras_up = {name: True for name in journal.cameras() if _was_up(journal, name)}
+        self._cameras_up = {name: _was_up(journal, name) for name in journal.cameras()}
+        self._unheard: set[str] = set()
         self.interrupt("Canthus was interrupted")
-        self._cameras_up.clear()  # a camera that is down from the start still says why
+        self._unheard = set(self._cameras_up)
 
     def record(self, events: Iterable[Event]) -> None:
         now = datetime.now(UTC)
@@ -48,7 +50,9 @@ class Recorder:
             self.flush()
 
     def camera(self, name: str, *, up: bool, detail: str | None = None) -> None:
-        if self._cameras_up.get(name) != up:
+        """Records a change. A camera that is itself at fault from the start also says why."""
+        if self._cameras_up.get(name) != up or (name in self._unheard and detail != WORKER_STOPPED):
+            self._unheard.discard(name)
             self._cameras_up[name] = up
             kind = EventType.CAMERA_UP if up else EventType.CAMERA_DOWN
             self.record([Event(type=kind, camera=name, time=datetime.now(UTC), detail=detail)])

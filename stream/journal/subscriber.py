@@ -9,9 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from canthus.gallery.location import default_folder
+from canthus.gallery.records import checked_name
 from canthus.models.errors import CanthusError
 from canthus.stream.events import Event, EventType
 from canthus.stream.keys import Keys
@@ -35,7 +36,7 @@ class Pull(BaseModel):
     v: Literal[1] = 1
     since: Annotated[int, Field(ge=0, lt=2**63 - 1)] | None = None
     cameras: list[str] = Field(default=[], max_length=1000)
-    people: list[str] = Field(default=[], max_length=1000)
+    people: list[Annotated[str, AfterValidator(checked_name)]] = Field(default=[], max_length=1000)
     types: list[EventType] = Field(default=[], max_length=100)
 
 
@@ -81,8 +82,8 @@ class Subscription:
     def fetch(self) -> None:
         """Ask once, for a few seconds at most. Iterating does this as often as it takes."""
         try:
-            answer = self._line.call([self._pull.model_dump_json().encode()], TIMEOUT_S)
-            batch = Batch.model_validate_json(b"".join(answer))
+            answer = self._line.call(self._pull.model_dump_json().encode(), TIMEOUT_S)
+            batch = Batch.model_validate_json(answer)
         except KeyRefused:
             raise
         except Disconnected as error:

@@ -12,16 +12,7 @@ from queue import SimpleQueue
 from typing import NoReturn
 
 from canthus.models.errors import CanthusError
-from canthus.stream.processes.control import (
-    ORDERS,
-    Beat,
-    Failed,
-    Logged,
-    Order,
-    Ready,
-    Record,
-    text,
-)
+from canthus.stream.processes.control import ORDERS, Beat, Logged, Order, Record, text
 
 BEAT_S = 0.5
 GRACE_S = 1.0
@@ -33,7 +24,7 @@ class Parent(logging.Handler):
         self._reports = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # whatever a library prints must not be taken for a report
         self._beat_s = -BEAT_S
-        self._started = False
+        self._last_beat: Beat | None = None
         self.task = sys.stdin.buffer.readline()
         self.orders: SimpleQueue[Order] = SimpleQueue()
         self.gone = threading.Event()
@@ -49,7 +40,7 @@ class Parent(logging.Handler):
                 self.orders.put(ORDERS.validate_json(line))
         finally:
             self.gone.set()
-            time.sleep(GRACE_S if self._started else 0)
+            time.sleep(GRACE_S if self._last_beat else 0)
             self.exit(0)
 
     def exit(self, status: int) -> NoReturn:
@@ -60,19 +51,18 @@ class Parent(logging.Handler):
         assert self.lock
         with self.lock:
             try:
-                self._reports.write(report.model_dump_json().encode() + b"\n")
+                self._reports.write(report.encode() + b"\n")
                 self._reports.flush()
             except OSError:
                 self.gone.set()
 
-    def ready(self, matcher: str) -> None:
-        self._started = True
-        self.report(Ready(cpu_s=time.process_time(), matcher=matcher))
-
-    def beat(self, time_s: float | None = None) -> None:
-        if time.monotonic() >= self._beat_s + BEAT_S:
+    def beat(self, matcher: str, time_s: float | None = None) -> None:
+        """Call it at every turn of the main loop. A piece's first frame is told at once."""
+        is_first = time_s is not None and self._last_beat and self._last_beat.time_s is None
+        if is_first or time.monotonic() >= self._beat_s + BEAT_S:
             self._beat_s = time.monotonic()
-            self.report(Beat(time_s=time_s))
+            self._last_beat = Beat(cpu_s=time.process_time(), matcher=matcher, time_s=time_s)
+            self.report(self._last_beat)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.report(Logged(level=record.levelno, text=text(self.format(record))))
@@ -84,9 +74,9 @@ def _main(program: str) -> NoReturn:
     logger.addHandler(parent)
     logger.setLevel(logging.INFO)
     try:
-        importlib.import_module(f"canthus.stream.{program}").main(parent)
+        importlib.import_module(f"canthus.stream.processes.{program}_process").main(parent)
     except CanthusError as error:
-        parent.report(Failed(text=text(error)))
+        logger.critical("%s", error)
         parent.exit(1)
     except Exception:
         if not parent.gone.is_set():

@@ -11,17 +11,17 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable
 from contextlib import suppress
-from queue import Full, Queue
-from typing import Literal, TypeAlias
+from queue import Queue
 
-from canthus.stream.processes.control import REPORTS, Exited, Failed, Logged, Ready, Record, Report
+import psutil
+
+from canthus.stream.capture.cameras import Camera
+from canthus.stream.processes import control
+from canthus.stream.processes.control import Beat, Exited, Logged, Piece, Record, Report, Watch
 
 log = logging.getLogger(__name__)
 
-Program = Literal["processes.classifier_process", "capture.camera_worker", "capture.replay_worker"]
-Inbox: TypeAlias = "Queue[tuple[Child, Report]]"
 INBOX_SIZE = 1000
 REPEAT_AFTER_S = 600.0
 _ONE_THREAD = dict.fromkeys(
@@ -34,87 +34,103 @@ _ONE_THREAD = dict.fromkeys(
 
 
 class Child:
-    """Puts each of the process's reports into `inbox`, and `Exited` last."""
+    """A job that one process after another holds. Any thread may send it orders.
 
-    def __init__(self, program: Program, name: str, task: Record, inbox: Inbox) -> None:
-        self.name = name
-        self.ready: Ready | None = None
+    Each process's reports go into `inbox`, and `Exited` last.
+    """
+
+    def __init__(self, name: str, task: Record, inbox: "Queue[tuple[Child, Report]]") -> None:
+        self.name, self._task, self._inbox = name, task, inbox
+        self.cameras: dict[str, Camera | Piece] = {}
+        """What a worker has been given. Its next process is given them again."""
+        self.process: subprocess.Popen[bytes] | None = None
+        self.reader: threading.Thread | None = None
+        self.ready: Beat | None = None
         self.failure: str | None = None
-        self.heard_s = time.monotonic()
-        self._inbox = inbox
-        self._abandoned = False
-        self._sending = threading.Lock()
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "canthus.stream.processes.child_main", program, name],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
-            start_new_session=True,  # Ctrl-C is for the parent, which then ends things in order
-        )
-        self._reader = threading.Thread(target=self._read, name=name, daemon=True)
-        self._reader.start()
-        self.send(task)
+        self.has_worked = self.is_retired = False
+        self.failures = 0
+        self.started_s = self.due_s = self.silent_s = self._cpu_s = 0.0
+        self._has_spoken = False
+        self._sending = threading.RLock()
+
+    def start(self) -> None:
+        program = "worker" if isinstance(self._task, control.WorkerTask) else "classifier"
+        module = "canthus.stream.processes.child_main"
+        with self._sending:
+            self.ready, self.failure = None, None
+            self.started_s, self.silent_s = time.monotonic(), 0.0
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, program, self.name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | _ONE_THREAD,
+                start_new_session=True,  # Ctrl-C is for the parent, which then ends things in order
+            )
+            self.reader = threading.Thread(target=self._read, name=self.name, daemon=True)
+            self.reader.start()
+            for order in (self._task, *(Watch(camera=camera) for camera in self.cameras.values())):
+                self.send(order)
 
     def send(self, order: Record) -> None:
-        """Lost on a child that has ended, as its `Exited` will tell."""
-        assert self.process.stdin
+        """Lost on a process that has ended, as its `Exited` will tell."""
         with self._sending, suppress(OSError, ValueError):
-            self.process.stdin.write(order.model_dump_json().encode() + b"\n")
-            self.process.stdin.flush()
+            if (process := self.process) and process.stdin:
+                process.stdin.write(order.encode() + b"\n")
+                process.stdin.flush()
+
+    def give(self, camera: Camera | Piece) -> None:
+        with self._sending:
+            self.cameras[camera.name] = camera
+            self.send(Watch(camera=camera))
+
+    def relieve(self, name: str) -> None:
+        """A worker that is relieved of its last camera ends, and is not started again."""
+        with self._sending:
+            del self.cameras[name]
+            self.is_retired = not self.cameras
+            self.send(control.Drop(camera=name))
 
     def dismiss(self) -> None:
-        """Ask the child to end."""
-        assert self.process.stdin
+        """Ask the process to end."""
         with self._sending, suppress(OSError):
-            self.process.stdin.close()
+            if (process := self.process) and process.stdin:
+                process.stdin.close()
+
+    def kill(self) -> None:
+        if process := self.process:
+            process.kill()
+
+    def has_stirred(self) -> bool:
+        """Whether it has spoken since the last call or, while it is still loading, computed."""
+        stirred, self._has_spoken = self._has_spoken, False
+        with suppress(psutil.Error):
+            if self.process and not self.ready:
+                before_s, self._cpu_s = self._cpu_s, self.cpu_s()
+                stirred |= self._cpu_s != before_s
+        return stirred
+
+    def cpu_s(self) -> float:
+        assert self.process
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
     def _read(self) -> None:
-        assert self.process.stdout
+        assert self.process and self.process.stdout
         with self.process.stdout as lines:
             for line in lines:
                 if not line.endswith(b"\n"):  # killed in mid-sentence
                     break
-                self.heard_s = time.monotonic()
-                report = REPORTS.validate_json(line)
-                if isinstance(report, Ready):
-                    self.ready = report
-                elif isinstance(report, Failed):
+                self._has_spoken, report = True, control.REPORTS.validate_json(line)
+                if isinstance(report, Beat) and not self.ready:
+                    self.ready, self.has_worked = report, True
+                if isinstance(report, Logged) and report.level == logging.CRITICAL:
                     self.failure = report.text
-                self._deliver(report)
+                else:
+                    self._inbox.put((self, report))
         status = self.process.wait()
         self.dismiss()
-        self._deliver(Exited(status=status))
-
-    def _deliver(self, report: Report) -> None:
-        while not self._abandoned:
-            with suppress(Full):
-                return self._inbox.put((self, report), timeout=0.1)
-        return None
-
-    def exit_cause(self) -> str:
-        """Why the process ended."""
-        status = self.process.returncode
-        if status < 0:
-            return f"was killed by signal {-status}"
-        return f"stopped: {self.failure}" if self.failure else f"stopped with status {status}"
-
-
-def end(children: Iterable[Child], grace_s: float) -> None:
-    """Return once none is left. Reports that are not yet in the inbox are lost."""
-    children = list(children)
-    deadline_s = time.monotonic() + grace_s
-    try:
-        for child in children:
-            child._abandoned = True
-            child.dismiss()
-        for child in children:
-            with suppress(subprocess.TimeoutExpired):
-                child.process.wait(max(0, deadline_s - time.monotonic()))
-    finally:
-        for child in children:
-            child.process.kill()
-        for child in children:
-            child._reader.join()
+        cause = f"stopped: {self.failure}" if self.failure else f"stopped with status {status}"
+        cause = f"was killed by signal {-status}" if status < 0 else cause
+        self._inbox.put((self, Exited(cause=cause)))
 
 
 class RepeatedLogFilter:
@@ -129,6 +145,3 @@ class RepeatedLogFilter:
         if text not in self._said_s and len(self._said_s) < INBOX_SIZE:
             self._said_s[text] = now_s
             log.log(level, "%s", text)
-
-    def forward(self, report: Logged) -> None:
-        self.log(report.text, report.level)

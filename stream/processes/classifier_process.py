@@ -33,37 +33,37 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
     from canthus.gallery.describe.describer import Describer
     from canthus.gallery.match.recognizer import Recognizer
     from canthus.gallery.store.store import Store
-    from canthus.stream.bus import MAX_MESSAGE_BYTES
     from canthus.stream.keys import Keys, Role
+    from canthus.stream.messages import MAX_MESSAGE_BYTES
     from canthus.stream.processes.switchboard import Switchboard
     from canthus.stream.sockets import Listener
 
     store = Store(task.gallery)
     describer = Describer.load(task.options, store)
     options = replace(task.options, matcher=describer.name)
-    recognizer = Recognizer(store, describer, options)
+    recognizer = Recognizer(store, describer, options, background=task.live)
     recognizer.warm_up()
     board = Switchboard(recognizer, options, parent.report)
     endpoints = [local_bus(task.bus_folder), *([task.listen] if task.listen else [])]
     with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:
-        parent.ready(describer.name)
+        parent.beat(describer.name)
         turned_s = kept_up_since_s = time.monotonic()
         while not parent.gone.is_set():
             called = bus.socket.poll(_POLL_MS)
             _refresh(recognizer)
             now_s = time.monotonic()
             while not parent.orders.empty():
-                board.obey(parent.orders.get(), now_s)
+                board.obey(parent.orders.get())
             if called:
-                peer, parts = bus.receive()
-                bus.send(peer, *board.answer(peer, parts, now_s))
+                peer, message = bus.receive()
+                bus.send(peer, board.answer(peer, message, now_s).encode())
             # After a stall of our own, the workers only seem silent: they are waiting for us.
             if now_s > turned_s + 1:
                 kept_up_since_s = now_s
             elif task.live and now_s > kept_up_since_s + 1:
                 board.give_up_on_the_silent(now_s)
             turned_s = now_s
-            parent.beat()
+            parent.beat(describer.name)
         board.close()
 
 

@@ -1,4 +1,4 @@
-"""What a parent process orders its children to do, and what they report back."""
+"""The vocabulary of control: what a parent orders its children to do, and what they report."""
 
 import math
 import os
@@ -18,7 +18,7 @@ from pydantic import (
 
 from canthus.models.errors import Reason
 from canthus.models.options import Options
-from canthus.stream.capture.cameras import Camera
+from canthus.stream.capture.cameras import Camera, Scope
 from canthus.stream.events import Event
 
 
@@ -33,6 +33,9 @@ AnyPath = Annotated[
 ]
 """Percent-encoded on its way, since a file's name need not be valid text."""
 Box = tuple[float, float, float, float]
+Detail = Annotated[str | None, Field(max_length=1000)]
+"""Why a camera is down. None while it is up, or has not been tried yet."""
+WORKER_STOPPED, REMOVED = "its worker stopped", "it was removed"
 
 
 class Record(BaseModel):
@@ -45,6 +48,9 @@ class Record(BaseModel):
         ser_json_inf_nan="constants",
         defer_build=True,
     )
+
+    def encode(self) -> bytes:
+        return self.model_dump_json().encode()
 
 
 # A child's task, which is its first order.
@@ -64,9 +70,8 @@ class WorkerTask(Record):
     bus: str
     options: Options
     gallery: AnyPath | None = None
+    """None on a host of workers alone, whose health and previews have to take the bus."""
     keys: AnyPath | None = None
-    camera: Camera | None = None
-    """None for a replay's worker, which is sent pieces."""
 
 
 # Later orders.
@@ -75,17 +80,27 @@ class WorkerTask(Record):
 class Piece(Record):
     """A stretch of a recording, or all of it."""
 
-    kind: Literal["piece"] = "piece"
     number: int
     path: AnyPath
     camera: str
+    scope: Scope = Scope()
     start_s: float = 0.0
     end_s: float = math.inf
     annotate: AnyPath | None = None
 
+    @property
+    def name(self) -> str:
+        """What it is called as a worker's camera, and on the bus."""
+        return str(self.number)
+
+
+class Watch(Record):
+    kind: Literal["watch"] = "watch"
+    camera: Camera | Piece
+
 
 class Drop(Record):
-    """The camera's worker has died."""
+    """Relieves a worker of a camera, or tells the classifier that the camera's worker has died."""
 
     kind: Literal["drop"] = "drop"
     camera: str
@@ -101,14 +116,13 @@ class Correct(Record):
     track: str
 
 
-# Notes go from a worker through the classifier, and so arrive in order with its events.
+# Notes are what a camera gives besides events.
 
 
 class CameraHealth(Record):
     name: str
     up: bool = False
-    detail: str | None = Field(default=None, max_length=1000)
-    """Why it is down. None while it is up, or has not been tried yet."""
+    detail: Detail = None
     width: int = 0
     height: int = 0
     fps: float = Field(default=0.0, allow_inf_nan=False)
@@ -122,8 +136,9 @@ class CameraHealth(Record):
     skipped: dict[Reason, int] = Field(default_factory=dict)
 
 
-class Status(Record):
-    kind: Literal["status"] = "status"
+class Figures(Record):
+    """How a live camera is doing, and its picture while someone is looking."""
+
     health: CameraHealth
     jpeg: bytes | None = None
 
@@ -131,14 +146,14 @@ class Status(Record):
 class Seam(Record):
     """Marks the frame at which two pieces of a recording are joined."""
 
-    kind: Literal["seam"] = "seam"
     time_s: float
     boxes: dict[str, Box] = Field(default_factory=dict)
     """The faces in view, by track."""
 
 
 class Finished(Record):
-    kind: Literal["finished"] = "finished"
+    """The last that a piece gives."""
+
     frames: int = 0
     video_s: float = 0.0
     skipped: dict[Reason, int] = Field(default_factory=dict)
@@ -146,62 +161,34 @@ class Finished(Record):
     """The source, cause and fix of an InputError."""
 
 
-Note = Annotated[Status | Seam | Finished, Field(discriminator="kind")]
+Note = Figures | Seam | Finished
 
 
 # Reports.
 
 
-class Ready(Record):
-    kind: Literal["ready"] = "ready"
-    cpu_s: float
-    matcher: str
-
-
 class Beat(Record):
-    """The child's main loop is turning."""
+    """The child's main loop is turning. Its first says that it is ready."""
 
     kind: Literal["beat"] = "beat"
+    cpu_s: float
+    matcher: str
     time_s: float | None = None
     """How far a replay's worker has come in its recording."""
 
 
 class Logged(Record):
+    """At the level CRITICAL, the child cannot go on, for a reason that the user can act on."""
+
     kind: Literal["logged"] = "logged"
     level: int
     text: str
 
 
-class Failed(Record):
-    """The child cannot go on, for a reason that the user can act on."""
-
-    kind: Literal["failed"] = "failed"
-    text: str
-
-
-class Exited(Record):
-    kind: Literal["exited"] = "exited"
-    status: int
-
-
-class Decided(Record):
-    kind: Literal["decided"] = "decided"
+class Output(Record):
+    kind: Literal["output"] = "output"
     camera: str
-    events: list[Event]
-
-
-class Noted(Record):
-    kind: Literal["noted"] = "noted"
-    camera: str
-    note: Note
-
-
-class Left(Record):
-    """The classifier has given up on a camera's worker."""
-
-    kind: Literal["left"] = "left"
-    camera: str
-    detail: str
+    items: list[Note | Event]
 
 
 class Malformed(Record):
@@ -214,8 +201,13 @@ class Corrected(Record):
     problem: str | None = None
 
 
-Order = Piece | Drop | Preview | Correct
-Report = Ready | Beat | Logged | Failed | Exited | Decided | Noted | Left | Malformed | Corrected
+class Exited(Record):
+    kind: Literal["exited"] = "exited"
+    cause: str
+
+
+Order = Watch | Drop | Preview | Correct
+Report = Beat | Logged | Output | Malformed | Corrected | Exited
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 

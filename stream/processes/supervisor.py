@@ -1,18 +1,18 @@
-"""Keeps child processes running: one that dies, or gets stuck, is started again."""
+"""Keeps child processes running, and shares live cameras among workers."""
 
+import itertools
 import logging
+import math
+import os
 import time
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from queue import Empty, Queue
 
-import psutil
-
-from canthus.models.errors import CanthusError
-from canthus.stream.processes import children
-from canthus.stream.processes.children import Child, Inbox, Program, RepeatedLogFilter
-from canthus.stream.processes.control import Exited, Logged, Record, Report
+from canthus.models.errors import CanthusError, InputError
+from canthus.stream.capture.cameras import Camera
+from canthus.stream.processes.children import INBOX_SIZE, Child, RepeatedLogFilter
+from canthus.stream.processes.control import Exited, Logged, Record, Report, WorkerTask
 
 log = logging.getLogger(__name__)
 
@@ -24,115 +24,115 @@ STABLE_S = 10.0
 _CHECK_S = 0.25
 
 
-@dataclass
-class ChildSlot:
-    """A job that one child or another always holds."""
-
-    program: Program
-    name: str
-    task: Record
-    child: Child | None = None
-    started_s: float = 0.0
-    due_s: float = 0.0
-    failures: int = 0
-    has_worked: bool = False
-    cpu_s: float = 0.0
-    silent_s: float = 0.0
-    heard_s: float = 0.0
-
-    def send(self, order: Record) -> None:
-        if child := self.child:
-            child.send(order)
-
-
 class Supervisor:
-    """Call `turn` in a loop. `heard` gets every report, and `Exited` for every death."""
+    """Call `turn` in a loop. A child that dies, or gets stuck, is started again."""
 
-    def __init__(
-        self,
-        slots: list[ChildSlot],
-        heard: Callable[[ChildSlot, Report], None],
-        stuck_after_s: float = STUCK_AFTER_S,
-    ) -> None:
-        self.slots = slots
-        self._heard, self._stuck_after_s = heard, stuck_after_s
-        self._inbox: Inbox = Queue(children.INBOX_SIZE)
+    def __init__(self, stuck_after_s: float = math.inf, *, quiet: bool = False) -> None:
+        """With `quiet`, a child's death is for the caller to tell."""
+        self.children: list[Child] = []
+        self._stuck_after_s, self._quiet = stuck_after_s, quiet
+        self._inbox: Queue[tuple[Child, Report]] = Queue(INBOX_SIZE)
         self._log_filter = RepeatedLogFilter()
-        self._checked_s = time.monotonic() - _CHECK_S
-        self._stopping = False
-        self._check()
+        self._checked_s = time.monotonic()
 
-    def turn(self, timeout_s: float = 0.1) -> None:
-        """Raises CanthusError if a child that has never worked says why it cannot."""
-        with suppress(Empty):
-            self._take(*self._inbox.get(timeout=timeout_s))
-        if not self._stopping and time.monotonic() >= self._checked_s + _CHECK_S:
+    def add(self, name: str, task: Record) -> Child:
+        child = Child(name, task, self._inbox)
+        self._start(child)
+        self.children.append(child)
+        return child
+
+    def turn(self, timeout_s: float = 0.1) -> tuple[Child, Report] | None:
+        """The next report. Raises CanthusError if a child that has never worked says why."""
+        if time.monotonic() >= self._checked_s + _CHECK_S:
             self._check()
-
-    def _take(self, child: Child, report: Report) -> None:
-        slot = next(slot for slot in self.slots if slot.child is child)
-        slot.has_worked |= child.ready is not None
+        try:
+            child, report = self._inbox.get(timeout=timeout_s)
+        except Empty:
+            return None
         if isinstance(report, Logged):
-            self._log_filter.forward(report)
+            self._log_filter.log(report.text, report.level)
         elif isinstance(report, Exited):
-            slot.child = None
-            if not self._stopping:
-                self._plan_restart(slot, child)
-        self._heard(slot, report)
+            self._plan_restart(child, report.cause)
+        return child, report
 
-    def _plan_restart(self, slot: ChildSlot, child: Child) -> None:
-        if child.failure and not slot.has_worked:
+    def _plan_restart(self, child: Child, cause: str) -> None:
+        if child.failure and not child.has_worked:
             raise CanthusError(child.failure)
         now_s = time.monotonic()
-        slot.failures = 0 if now_s > slot.started_s + STABLE_S else slot.failures + 1
-        slot.due_s = now_s + RESTART_S[min(slot.failures, len(RESTART_S) - 1)]
-        self._log_filter.log(f"the {slot.name} {child.exit_cause()}; starting it again")
+        child.failures = 0 if now_s > child.started_s + STABLE_S else child.failures + 1
+        child.due_s = now_s + RESTART_S[min(child.failures, len(RESTART_S) - 1)]
+        child.process, child.ready = None, None
+        if not (self._quiet or child.is_retired):
+            self._log_filter.log(f"the {child.name} {cause}; starting it again")
 
     def _check(self) -> None:
         now_s = time.monotonic()
         # Time for which this process was itself held up does not count against its children.
         elapsed_s, self._checked_s = min(now_s - self._checked_s, 1.0), now_s
-        for slot in self.slots:
-            if slot.child is None and now_s >= slot.due_s:
-                self._start(slot, now_s)
-            elif slot.child:
-                slot.silent_s = 0.0 if _stirred(slot, slot.child) else slot.silent_s + elapsed_s
-                if slot.silent_s > self._stuck_after_s:
-                    log.warning("the %s has been stuck for %.0f s", slot.name, slot.silent_s)
-                    slot.child.process.kill()
-                    slot.silent_s = 0.0
+        for child in list(self.children):
+            if child.process:
+                child.silent_s = 0.0 if child.has_stirred() else child.silent_s + elapsed_s
+                if child.silent_s > self._stuck_after_s:
+                    log.warning("the %s has been stuck for %.0f s", child.name, child.silent_s)
+                    child.kill()
+                    child.silent_s = 0.0
+            elif child.is_retired:
+                self.children.remove(child)
+            elif now_s >= child.due_s:
+                self._start(child)
 
-    def _start(self, slot: ChildSlot, now_s: float) -> None:
+    def _start(self, child: Child) -> None:
         try:
-            slot.child = Child(slot.program, slot.name, slot.task, self._inbox)
+            child.start()
         except OSError as error:  # out of memory or processes
-            self._log_filter.log(f"the {slot.name} cannot be started: {error.strerror}")
-            slot.due_s = now_s + RESTART_S[-1]
-        slot.started_s, slot.silent_s = now_s, 0.0
+            self._log_filter.log(f"the {child.name} cannot be started: {error.strerror}")
+            child.due_s = time.monotonic() + RESTART_S[-1]
 
-    def stop(self, grace_s: float) -> None:
-        """Workers hold nothing of worth. The classifier gets time to close its visits."""
-        self._stopping = True
-        everyone = {slot.child: slot for slot in self.slots if slot.child}
-        deadline_s = time.monotonic() + grace_s
-        try:
-            for child, slot in everyone.items():
-                if slot.program == "processes.classifier_process" and child.ready:
-                    child.dismiss()
-                else:
-                    child.process.kill()
-            while any(slot.child for slot in self.slots) and time.monotonic() < deadline_s:
-                self.turn(timeout_s=0.05)
-        finally:
-            children.end(everyone, grace_s=0)
+    def stop(
+        self, grace_s: float = 0.0, spared: Collection[Child] = ()
+    ) -> list[tuple[Child, Report]]:
+        """End every child, and return their last reports. The `spared` get time to finish."""
+        deadline_s, reports = time.monotonic() + grace_s, []
+        for child in self.children:
+            child.dismiss() if child in spared and child.ready else child.kill()
+        while any(c.reader and c.reader.is_alive() for c in self.children) or self._inbox.qsize():
+            for child in self.children if time.monotonic() > deadline_s else ():
+                child.kill()
+            with suppress(Empty):
+                reports.append(self._inbox.get(timeout=0.01))
+        return reports
 
 
-def _stirred(slot: ChildSlot, child: Child) -> bool:
-    """Whether it has spoken since the last check or, while it is still loading, computed."""
-    spoke, slot.heard_s = child.heard_s != slot.heard_s, child.heard_s
-    if spoke or child.ready:
-        return spoke
-    with suppress(psutil.Error):
-        before_s, slot.cpu_s = slot.cpu_s, sum(psutil.Process(child.process.pid).cpu_times()[:2])
-        return slot.cpu_s != before_s
-    return False
+class WorkerPool:
+    """As many workers as cores, at most one a camera. A camera goes to the one with fewest."""
+
+    def __init__(self, supervisor: Supervisor, task: WorkerTask, cameras: Sequence[Camera]) -> None:
+        self._supervisor, self._task = supervisor, task
+        self._numbers = itertools.count(1)
+        for camera in cameras:
+            self.add(camera)
+
+    @property
+    def _workers(self) -> list[Child]:
+        return [child for child in list(self._supervisor.children) if child.cameras]
+
+    def holder(self, name: str) -> Child | None:
+        return next((worker for worker in self._workers if name in worker.cameras), None)
+
+    def add(self, camera: Camera) -> None:
+        if self.holder(camera.name):
+            raise InputError(camera.name, "a camera has this name already", "choose another")
+        camera.secret_address()  # a missing password is told now, not at every attempt
+        if len(self._workers) < usable_cores():
+            self._supervisor.add(f"worker {next(self._numbers)}", self._task).give(camera)
+        else:
+            min(self._workers, key=lambda worker: len(worker.cameras)).give(camera)
+
+    def remove(self, name: str) -> None:
+        if not (worker := self.holder(name)):
+            raise InputError(name, "no camera on this host has this name", "check its spelling")
+        worker.relieve(name)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,124 +1,105 @@
-"""The classifier's end of the bus: which worker speaks for which camera, and since when."""
+"""The classifier's end of the bus: which connection speaks for which camera, and since when."""
 
-import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
-from canthus.stream.bus import CALLS, Answer, Ask, Envelope, Hello, Rejected, Tell, Welcome
 from canthus.stream.classifier import Classifier
-from canthus.stream.events import Event
-from canthus.stream.messages import decode_request, encode
-from canthus.stream.processes.control import (
-    Correct,
-    Corrected,
-    Decided,
-    Drop,
-    Finished,
-    Left,
-    Malformed,
-    Noted,
-    Order,
-    Preview,
-    Record,
-)
-
-log = logging.getLogger(__name__)
+from canthus.stream.events import Event, EventType
+from canthus.stream.messages import REQUESTS, Ack, Hello, Refusal, Reply, Request, Status
+from canthus.stream.processes import control
 
 MAX_CAMERAS = 1000
 SILENCE_S = 10.0
-"""A live worker speaks twice a second. After this long, its camera counts as down."""
+"""A live camera speaks twice a second. After this long, it counts as down."""
 CLAIM_S = 2.0
-"""After this long, another worker may take its camera over."""
-PREVIEW_S = 3.0
+"""After this long, another worker may take its name over."""
 
 
 @dataclass
 class _Session:
     camera: str
-    worker: str
+    token: str
     heard_s: float
-    preview_until_s: float = 0.0
+    state: tuple[bool, str | None] = (False, None)
+    """Whether the camera last said that it is up, and why not."""
+    wants_preview: bool = False
 
 
 class Switchboard:
     """Takes time as an argument, and touches no socket."""
 
     def __init__(
-        self, recognizer: Recognizer, options: Options, report: Callable[[Record], None]
+        self, recognizer: Recognizer, options: Options, report: Callable[[control.Report], None]
     ) -> None:
         self._recognizer, self._options, self._report = recognizer, options, report
         self._classifier = Classifier(recognizer)
         self._sessions: dict[bytes, _Session] = {}
 
-    def answer(self, peer: bytes, parts: list[bytes], now_s: float) -> list[bytes]:
+    def answer(self, peer: bytes, message: bytes, now_s: float) -> Reply:
         try:
-            envelope, *payloads = parts
-            call = CALLS.validate_json(envelope)
-            if len(payloads) != isinstance(call, Ask):
-                raise ValueError("the wrong number of parts")
-            if isinstance(call, Hello):
-                return _framed(self._greet(peer, call, now_s))
-            return self._serve(peer, call, payloads, now_s)
+            return self._serve(peer, REQUESTS.validate_json(message), now_s)
         except ValueError:
-            self._report(Malformed())
-            return _framed(Rejected(cause="a malformed message, another release or a revoked key"))
+            self._report(control.Malformed())
+            return Refusal(cause="a malformed message, another release or a revoked key")
 
-    def _serve(
-        self, peer: bytes, call: Ask | Tell, payloads: list[bytes], now_s: float
-    ) -> list[bytes]:
-        session = self._sessions.get(peer)
-        if session is None:
-            return _framed(Rejected(cause="it had been given up on"))
+    def _serve(self, peer: bytes, request: Request, now_s: float) -> Reply:
+        if isinstance(request, Hello):
+            return self._greet(peer, request, now_s)
+        if (session := self._sessions.get(peer)) is None:
+            return Refusal(cause="it had been given up on")
         session.heard_s = now_s
-        preview, revision = now_s < session.preview_until_s, self._recognizer.roster.revision
-        answer = _framed(Answer(preview=preview, revision=revision))
-        if isinstance(call, Ask):
-            reply, events = self._classifier.handle(session.camera, decode_request(payloads[0]))
-            self._decided(session.camera, events)
-            return [*answer, encode(reply)]
-        if isinstance(call.note, Finished):
+        if not isinstance(request, Status):
+            reply, events = self._classifier.handle(session.camera, request)
+            self._output(session.camera, events)
+            return reply
+        if request.is_last:
             self._close(peer)
-        self._report(Noted(camera=session.camera, note=call.note))
-        return answer
+        if session.state != (state := (request.up, request.detail)):
+            session.state = state
+            self._announce(session.camera, *state)
+        self._output(session.camera, [request.note] if request.note else [])
+        return self._ack(session)
 
-    def _greet(self, peer: bytes, hello: Hello, now_s: float) -> Envelope:
+    def _greet(self, peer: bytes, hello: Hello, now_s: float) -> Reply:
         for other in self._peers(hello.camera):
             session = self._sessions[other]
-            if session.worker != hello.worker and now_s < session.heard_s + CLAIM_S:
-                return Rejected(cause=f"another has a camera named {hello.camera}; rename one")
+            if session.token != hello.token and now_s < session.heard_s + CLAIM_S:
+                return Refusal(cause=f"another has a camera named {hello.camera}; rename one")
             self._close(other)
         if peer in self._sessions:
             self._close(peer)
         if len(self._sessions) >= MAX_CAMERAS:
-            return Rejected(cause=f"it already has {MAX_CAMERAS} cameras; start another classifier")
-        self._sessions[peer] = _Session(hello.camera, hello.worker, now_s)
-        return Welcome(options=self._options)
+            return Refusal(cause=f"it already has {MAX_CAMERAS} cameras; start another classifier")
+        self._sessions[peer] = _Session(hello.camera, hello.token, now_s)
+        return self._ack(self._sessions[peer])
 
-    def obey(self, order: Order, now_s: float) -> None:
+    def _ack(self, session: _Session) -> Ack:
+        wanted, session.wants_preview = session.wants_preview, False
+        key, revision = self._recognizer.describer.key, self._recognizer.revision
+        return Ack(options=self._options, describer=key, revision=revision, wants_preview=wanted)
+
+    def obey(self, order: control.Order) -> None:
         match order:
-            case Drop(camera=camera):
+            case control.Drop(camera=camera):
+                self._give_up(camera, control.WORKER_STOPPED)
+            case control.Preview(camera=camera):
                 for peer in self._peers(camera):
-                    self._close(peer)
-                self._report(Left(camera=camera, detail="its worker stopped"))
-            case Preview(camera=camera):
-                for peer in self._peers(camera):
-                    self._sessions[peer].preview_until_s = now_s + PREVIEW_S
-            case Correct(track=track):
+                    self._sessions[peer].wants_preview = True
+            case control.Correct(track=track):
                 try:
                     self._classifier.correct(track)
                 except CanthusError as error:
-                    self._report(Corrected(track=track, problem=str(error)))
+                    self._report(control.Corrected(track=track, problem=str(error)))
                 else:
-                    self._report(Corrected(track=track))
+                    self._report(control.Corrected(track=track))
 
     def give_up_on_the_silent(self, now_s: float) -> None:
-        for peer, session in list(self._sessions.items()):
+        for session in list(self._sessions.values()):
             if now_s > session.heard_s + SILENCE_S:
-                self._close(peer)
-                self._report(Left(camera=session.camera, detail="its worker does not answer"))
+                self._give_up(session.camera, "its worker does not answer")
 
     def close(self) -> None:
         for peer in list(self._sessions):
@@ -127,14 +108,19 @@ class Switchboard:
     def _peers(self, camera: str) -> list[bytes]:
         return [peer for peer, session in self._sessions.items() if session.camera == camera]
 
+    def _give_up(self, camera: str, why: str) -> None:
+        for peer in self._peers(camera):
+            self._close(peer)
+        self._announce(camera, False, why)
+
     def _close(self, peer: bytes) -> None:
         camera = self._sessions.pop(peer).camera
-        self._decided(camera, self._classifier.close_camera(camera))
+        self._output(camera, self._classifier.close_camera(camera))
 
-    def _decided(self, camera: str, events: list[Event]) -> None:
-        if events:
-            self._report(Decided(camera=camera, events=events))
+    def _announce(self, camera: str, up: bool, detail: str | None) -> None:
+        kind = EventType.CAMERA_UP if up else EventType.CAMERA_DOWN
+        self._output(camera, [Event(type=kind, camera=camera, detail=detail)])
 
-
-def _framed(envelope: Envelope) -> list[bytes]:
-    return [envelope.model_dump_json().encode()]
+    def _output(self, camera: str, items: Sequence[Event | control.Note]) -> None:
+        if items:
+            self._report(control.Output(camera=camera, items=list(items)))

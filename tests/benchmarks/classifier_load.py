@@ -23,7 +23,7 @@ arguments = parser.parse_args()
 with rig.workspace(arguments) as folder:
     said = rig.conversation(folder / "gallery", arguments.scene / "scene.mp4", RECORDED_S)
     length_s = said[-1][0]
-    sent = sum(len(part) for _, parts in said for part in parts)
+    sent = sum(len(message) for _, message in said)
     rig.report(messages_per_s=round(len(said) / length_s, 1), kb_per_s=round(sent / length_s / 1e3))
     endpoint, keys = f"tcp://127.0.0.1:{free_port()}", Keys(folder / "keys")
     options = ("--listen", endpoint, "--keys", keys.folder, "--gallery", folder / "gallery")

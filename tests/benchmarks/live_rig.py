@@ -28,10 +28,10 @@ from canthus.gallery.match.recognizer import Recognizer  # noqa: E402
 from canthus.gallery.media.video import Recording  # noqa: E402
 from canthus.gallery.store.store import Store  # noqa: E402
 from canthus.models.options import Options  # noqa: E402
-from canthus.stream import bus  # noqa: E402
 from canthus.stream.classifier import Classifier  # noqa: E402
-from canthus.stream.messages import encode  # noqa: E402
-from canthus.stream.processes.control import CameraHealth, Status  # noqa: E402
+from canthus.stream.messages import MAX_MESSAGE_BYTES, Hello, Status, settle  # noqa: E402
+from canthus.stream.processes.control import CameraHealth, Figures  # noqa: E402
+from canthus.stream.sensors.colour import ColourSensor  # noqa: E402
 from canthus.stream.sockets import Line  # noqa: E402
 from canthus.stream.watcher import Watcher  # noqa: E402
 
@@ -86,23 +86,22 @@ def report(**figures):
 
 
 def conversation(gallery, video, seconds):
-    """All that a real worker sends while watching a video, as (time, parts) in order."""
+    """All that a real worker sends while watching a video, as (time, message) in order."""
     said = []
-    ask = bus.Ask().model_dump_json().encode()
-    status = bus.Tell(note=Status(health=CameraHealth(name="", up=True))).model_dump_json().encode()
+    status = Status(up=True, note=Figures(health=CameraHealth(name=""))).encode()
     with Store(gallery) as store, Recording(video) as recording:
         describer = Describer.load(Options(), store)
         classifier = Classifier(Recognizer(store, describer, Options()))
 
         def overhear(request):
-            said.append((frame.time_s, [ask, encode(request)]))
+            said.append((frame.time_s, request.encode()))
             return classifier.handle("", request)[0]
 
-        watcher = Watcher(describer, overhear)
+        watcher = Watcher(ColourSensor(describer))
         for frame in recording.frames(0, seconds):
-            watcher.see(frame)
-        watcher.close()
-    said += [(at_s, [status]) for at_s in np.arange(0, frame.time_s, 0.5)]
+            settle(watcher.see(frame), overhear)
+        settle(watcher.close(), overhear)
+    said += [(at_s, status) for at_s in np.arange(0, frame.time_s, 0.5)]
     return sorted(said, key=lambda message: message[0])
 
 
@@ -111,27 +110,25 @@ class Parrot(threading.Thread):
 
     def __init__(self, name, endpoint, keys, said, start_s=0.0, speed=1.0):
         super().__init__(name=name, daemon=True)
-        self._line = Line(endpoint, keys, bus.MAX_MESSAGE_BYTES)
+        self._line = Line(endpoint, keys, MAX_MESSAGE_BYTES)
         self._said, self._start_s, self._speed = said, start_s, speed
         self.stopping = threading.Event()
         self.late_s = []
         """How long after its frame each request had been answered."""
 
     def run(self):
-        self._line.call(
-            [bus.Hello(camera=self.name, worker=self.name).model_dump_json().encode()], 60
-        )
+        self._line.call(Hello(v=2, camera=self.name, token=self.name).encode(), 60)
         began_s, round_ = time.monotonic() - self._start_s / self._speed, 0
         while True:
-            for at_s, parts in self._said:
+            for at_s, message in self._said:
                 if round_ == 0 and at_s < self._start_s:
                     continue
                 due_s = began_s + (round_ * self._said[-1][0] + at_s) / self._speed
                 if self.stopping.wait(due_s - time.monotonic()):
                     return self._line.close()
-                answer = self._line.call([_with_new_track(p, self.name, round_) for p in parts], 60)
-                assert b'"answer"' in answer[0], answer
-                if len(parts) > 1:
+                answer = self._line.call(_with_new_track(message, self.name, round_), 60)
+                assert b'"refusal"' not in answer, answer
+                if b'"kind":"status"' not in message:
                     self.late_s.append(time.monotonic() - due_s)
             round_ += 1
 

@@ -25,10 +25,10 @@ video, seconds = arguments.scene / "scene.mp4", arguments.minutes * 60
 
 def one_short_visit(gallery):
     """The first look and the departure of a real one, over and over."""
-    asked = [parts for _, parts in rig.conversation(gallery, video, 15) if len(parts) == 2]
-    look = next(parts for parts in asked if b'"kind":"look"' in parts[1])
-    track = look[1].partition(b'"track":')[2].partition(b",")[0]
-    departure = next(p for p in asked if b'"kind":"departure"' in p[1] and track in p[1])
+    asked = [message for _, message in rig.conversation(gallery, video, 15)]
+    look = next(message for message in asked if b'"kind":"look"' in message)
+    track = look.partition(b'"track":')[2].partition(b",")[0]
+    departure = next(m for m in asked if b'"kind":"departure"' in m and track in m)
     return [(0.0, look), (seconds / VISITS, departure)]
 
 

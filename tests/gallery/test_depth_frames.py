@@ -22,9 +22,11 @@ from canthus.gallery.media.mesh_files import read_mesh
 from canthus.models.errors import InputError, Reason
 from canthus.models.shape.depth_camera import DepthFrame
 from canthus.models.shape.scan_alignment import head_mesh
+from canthus.stream import Scope
 from canthus.stream.classifier import Classifier
-from canthus.stream.depth_watcher import DepthWatcher
-from canthus.stream.messages import Moment, TellScan, decode_request, encode
+from canthus.stream.messages import REQUESTS, Moment, TellLook, settle
+from canthus.stream.sensors.depth import DepthPicture, DepthSensor
+from canthus.stream.watcher import Watcher
 
 WALL = np.full((240, 320), 900)
 NUMBERS = "380,380,159.5,119.5"
@@ -205,20 +207,21 @@ def test_a_folder_replays_to_the_same_events_as_video_does(kit, crowd_folder, tm
 class Watching:
     """A depth watcher and a classifier, with the bus's encoding between them."""
 
-    def __init__(self, gallery):
+    def __init__(self, gallery, scope=None):
         recognizer, self.events, self._time_s = gallery.recognizer(), [], 0.0
-        self.classifier = Classifier(recognizer)
-        self.watcher = DepthWatcher(recognizer.describer, self._ask)
+        self.recognizer, self.classifier = recognizer, Classifier(recognizer)
+        self.watcher = Watcher(DepthSensor(recognizer.describer, scope))
 
-    def _ask(self, request):
-        reply, events = self.classifier.handle("door", decode_request(encode(request)))
+    def ask(self, request):
+        self.recognizer.refresh()
+        reply, events = self.classifier.handle("door", REQUESTS.validate_json(request.encode()))
         self.events += events
         return reply
 
     def see(self, *visitors):
         self._time_s += 1
         depth, _ = room(*visitors, seed=int(self._time_s))
-        self.watcher.see(DepthFrame(depth, LENS), self._time_s)
+        settle(self.watcher.see(DepthPicture(DepthFrame(depth, LENS), self._time_s)), self.ask)
 
     @property
     def story(self):
@@ -231,7 +234,14 @@ def test_someone_who_takes_anothers_place_does_not_take_their_name(kit, crowd):
         camera.see(visitor(kit, number))
     camera.events += camera.classifier.close_camera("door")
     kinds = ("identified", "departed")
-    assert camera.story == [(kind, f"head {number}") for number in (5, 6) for kind in kinds]
+    assert camera.story == [(kind, f"head {number}") for kind in kinds for number in (5, 6)]
+    assert camera.events[2].media_time < camera.events[1].media_time
+
+
+def test_zones_apply_to_depth(kit, crowd):
+    camera = Watching(crowd, Scope(ignore_zones=[[(0, 0), (0.5, 0), (0.5, 1), (0, 1)]]))
+    camera.see(visitor(kit, 5, 0, (-130, 0, 0)), visitor(kit, 6, 0, (130, 0, 0)))
+    assert camera.story == [("identified", "head 6")]
 
 
 def test_someone_forgotten_during_their_visit_is_not_named_again(kit, crowd):
@@ -239,12 +249,12 @@ def test_someone_forgotten_during_their_visit_is_not_named_again(kit, crowd):
     camera.see(visitor(kit, 5))
     crowd.forget("head 5")
     camera.see(visitor(kit, 5))
-    camera.watcher.close()
+    settle(camera.watcher.close(), camera.ask)
     assert camera.story == [("identified", "head 5"), ("departed", None)]
 
 
 def test_vectors_that_are_not_a_scans_are_malformed(crowd):
     moment = Moment(media_time=0, time=None, box=(0, 0, 1, 1))
-    fields = {"track": "t", "started_s": 0, "moment": moment, "is_coarse": False, "picture": None}
+    fields = {"track": "t", "started_s": 0, "moment": moment, "is_real": True, "errors": {}}
     with pytest.raises(ValueError, match="not of a scan"):
-        Watching(crowd).classifier.handle("door", TellScan(template={"seen": np.ones(3)}, **fields))
+        Watching(crowd).ask(TellLook(sensor="depth", look={"seen": np.ones(3)}, **fields))

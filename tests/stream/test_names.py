@@ -88,7 +88,7 @@ def test_one_good_match_among_eleven_poor_ones_names_nobody(describer, recognize
         for number, look in enumerate(looks):
             moment = Moment(media_time=number / 5, time=None, box=(0, 0, 90, 120))
             request = TellLook(
-                track="t", started_s=0, moment=moment, is_real=True, errors={}, **vars(look)
+                track="t", started_s=0, moment=moment, is_real=True, errors={}, look=look.arrays()
             )
             events += classifier.handle("test", request)[1]
         return verdicts(events)
@@ -127,7 +127,7 @@ def test_two_enrolled_look_alikes_are_warned_of_and_neither_is_named(describer, 
     moment = Moment(media_time=0, time=None, box=(0, 0, 90, 120))
     classifier = Classifier(recognizer)
     request = TellLook(
-        track="t", started_s=0, moment=moment, is_real=True, errors={}, **vars(between)
+        track="t", started_s=0, moment=moment, is_real=True, errors={}, look=between.arrays()
     )
     events = [
         *classifier.handle("c", request)[1],
@@ -181,11 +181,16 @@ def test_an_approaching_face_is_named_soon_after_it_is_usable(recognizer, london
 
 
 def test_side_views_get_the_right_name_or_none(describer, recognizer, london):
-    for person in [*RESIDENTS, *london.people[20:50]]:
-        for seen in observed(describer, london.picture((person, PROFILE, 320, 200, 30))):
-            sighting = recognizer.sight(seen)
-            assert sighting.person is None or sighting.person.name == person
-            assert sighting.person or sighting.reason or person not in RESIDENTS
+    sightings = {
+        person: recognizer.sight(seen)
+        for person in [*RESIDENTS, *london.people[20:50]]
+        for seen in observed(describer, london.picture((person, PROFILE, 320, 200, 30)))
+    }
+    print(describer.name, len(sightings), set(sightings) & set(RESIDENTS))
+    assert len(sightings) >= 15 and set(sightings) & set(RESIDENTS)
+    for person, sighting in sightings.items():
+        assert sighting.person is None or sighting.person.name == person
+        assert sighting.person or sighting.reason or person not in RESIDENTS
 
 
 def test_someone_who_stands_still_is_named_within_a_second_and_once(recognizer, london):
@@ -220,15 +225,24 @@ def test_two_people_whose_tracks_swap_arrive_and_leave_once(recognizer, london):
         assert np.sign(departure.box[0] - 280) == last_side
 
 
-def test_a_passing_mirror_image_neither_ends_nor_repeats_a_visit(recognizer, london):
+@pytest.mark.parametrize("mirror_x", [480, 310], ids=["far", "near"])
+def test_a_passing_mirror_image_neither_ends_nor_repeats_a_visit(recognizer, london, mirror_x):
     def picture_at(t):
-        mirror = [("001", "03", 480, 200, 30)] * (3 <= t < 4)
+        mirror = [("001", "03", mirror_x, 200, 30)] * (3 <= t < 4)
         return london.picture(("001", SMILING, 150, 200, 40), *mirror)
 
-    events = watch(recognizer, filmed(picture_at, 14))
-    arrival, departure = (event for event in events if event.box[0] < 200)
+    arrival, departure = watch(recognizer, filmed(picture_at, 14))
     assert arrival.track == departure.track and departure.duration > 13
-    assert departure.person.name == "001"
+    assert departure.person.name == "001" and departure.box[0] < 200
+
+
+def test_a_change_of_size_with_a_face_in_view_ends_its_visit_and_nothing_else(recognizer, london):
+    picture = london.picture(("001", SMILING, 320, 200, 40))
+    events = watch(recognizer, filmed(lambda t: picture if t < 1.9 else picture[:360, :480], 4))
+    assert [(e.type, e.person.name) for e in events] == [
+        ("identified", "001"),
+        ("departed", "001"),
+    ] * 2
 
 
 @pytest.mark.parametrize("gap_s", [0, 0.6, 3])

@@ -6,6 +6,8 @@ from canthus.stream.archive.stitching import Stitcher
 from canthus.stream.events import Event
 from canthus.stream.processes.control import Seam
 
+pytestmark = pytest.mark.quick
+
 HERE, THERE = (100, 100, 50, 60), (400, 100, 50, 60)
 TAIL = Seam(time_s=100)
 

@@ -13,19 +13,17 @@ from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.media.video import Recording
 from canthus.gallery.store.store import Store
 from canthus.models.options import MatcherName, Options
-from canthus.stream import bus
-from canthus.stream.messages import decode_reply, encode
-from canthus.stream.processes.control import Decided, Left, Malformed
+from canthus.stream.messages import REPLIES, Hello, Status, settle
+from canthus.stream.processes.control import Malformed
 from canthus.stream.processes.switchboard import CLAIM_S, SILENCE_S, Switchboard
+from canthus.stream.sensors.colour import ColourSensor
 from canthus.stream.watcher import Watcher
 
 OPTIONS = Options(MatcherName.RGD)
-ASK = bus.Ask().model_dump_json().encode()
 
 
 def greet(board, peer, now_s=0.0):
-    hello = bus.Hello(camera="door", worker=peer.decode()).model_dump_json().encode()
-    return json.loads(board.answer(peer, [hello], now_s)[0])["kind"]
+    return board.answer(peer, Hello(v=2, camera="door", token=peer.decode()).encode(), now_s).kind
 
 
 @pytest.fixture(scope="module")
@@ -41,32 +39,42 @@ def requests(recognizer, cast):
     greet(board, b"a")
 
     def ask(request):
-        sent.setdefault(request.kind, encode(request))
-        return decode_reply(board.answer(b"a", [ASK, encode(request)], 0.0)[1])
+        sent.setdefault(request.kind, request.encode())
+        return REPLIES.validate_json(board.answer(b"a", request.encode(), 0.0).encode())
 
-    watcher = Watcher(recognizer.describer, ask)
+    ask(Status(up=True))
+    watcher = Watcher(ColourSensor(recognizer.describer))
     with Recording(cast.video(1)) as recording:
         for frame in recording.frames():
-            watcher.see(frame)
-    watcher.close()
-    assert set(sent) == {"ask_shortlist", "ask_models", "look", "departure"}
+            settle(watcher.see(frame), ask)
+    settle(watcher.close(), ask)
+    assert set(sent) == {"status", "ask_shortlist", "look", "departure"}
     return sent
 
 
 def test_a_silent_worker_loses_its_camera_and_its_visits_end(recognizer, requests):
-    reports = []
-    board = Switchboard(recognizer, OPTIONS, reports.append)
-    assert greet(board, b"a") == "welcome"
-    for _ in range(2):
-        board.answer(b"a", [ASK, requests["look"]], 1.0)
-    assert greet(board, b"b", 1.0 + CLAIM_S / 2) == "rebuff"
+    told = []
+    board = Switchboard(recognizer, OPTIONS, lambda output: told.extend(output.items))
+    assert greet(board, b"a") == "ack"
+    for kind in ("status", "look", "look", "status"):
+        board.answer(b"a", requests[kind], 1.0)
+    assert greet(board, b"b", 1.0 + CLAIM_S / 2) == "refusal"
     board.give_up_on_the_silent(1.0 + SILENCE_S)
-    assert len(reports) == 1
+    assert len(told) == 2
     board.give_up_on_the_silent(1.1 + SILENCE_S)
-    assert [type(report) for report in reports] == [Decided, Decided, Left]
-    assert [report.events[0].type for report in reports[:2]] == ["identified", "departed"]
-    assert b"given up on" in board.answer(b"a", [ASK, requests["look"]], 20.0)[0]
-    assert greet(board, b"b", 20.0) == "welcome"
+    assert [event.type for event in told] == ["camera_up", "identified", "departed", "camera_down"]
+    assert "given up on" in board.answer(b"a", requests["look"], 20.0).cause
+    assert greet(board, b"b", 20.0) == "ack"
+
+
+def test_a_model_crosses_the_bus_once_for_each_revision_of_the_gallery(recognizer, requests):
+    board, ask = Switchboard(recognizer, OPTIONS, print), json.loads(requests["ask_shortlist"])
+    greet(board, b"a")
+    first = board.answer(b"a", requests["ask_shortlist"], 0.0)
+    assert list(first.models) == first.people and len(first.people) == 3
+    for revision, sent in ((first.revision, first.people[2:]), (first.revision - 1, first.people)):
+        again = json.dumps(ask | {"held": first.people[:2], "revision": revision})
+        assert list(board.answer(b"a", again.encode(), 0.0).models) == sent
 
 
 def test_short_visits_leave_nothing_behind_even_if_they_never_end(recognizer, requests):
@@ -77,13 +85,13 @@ def test_short_visits_leave_nothing_behind_even_if_they_never_end(recognizer, re
     def objects_after(visits):
         for number in visits:
             for kind in ("look", "departure")[: 1 + number % 2]:
-                board.answer(b"a", [ASK, requests[kind].replace(track, b"%d" % number)], 0.0)
+                board.answer(b"a", requests[kind].replace(track, b"%d" % number), 0.0)
         gc.collect()
         return sys.getallocatedblocks()
 
-    full = objects_after(range(1100))
+    full = objects_after(range(700))
     # Pydantic's bounded cache of strings may take one object a visit. A kept visit takes dozens.
-    assert objects_after(range(1100, 1800)) < full + 2 * 700
+    assert objects_after(range(700, 1400)) < full + 2 * 700
 
 
 def _places(value):
@@ -126,8 +134,10 @@ def test_no_spoilt_request_brings_the_classifier_down(recognizer, requests, data
     board = Switchboard(recognizer, OPTIONS, reports.append)
     greet(board, b"a")
 
-    envelope, *reply = board.answer(b"a", [ASK, json.dumps(request).encode()], 0.0)
-    assert (b"rebuff" in envelope) == (reports == [Malformed()]) == (not reply)
-    assert board.answer(b"a", [ASK, requests["look"]], 0.0)[1]
+    reply = board.answer(b"a", json.dumps(request).encode(), 0.0)
+    assert (reply.kind == "refusal") == (reports == [Malformed()])
+    assert board.answer(b"a", requests["look"], 0.0).kind == (
+        "refusal" if request.get("is_last") and reply.kind == "ack" else "advice"
+    )
     board.close()
     assert all(type(report).model_validate_json(report.model_dump_json()) for report in reports)

@@ -10,7 +10,9 @@ from canthus.models.scoring.evidence import Doubt
 from canthus.stream.attention import Attention
 from canthus.stream.messages import Advice
 from canthus.stream.motion import MotionGate
-from canthus.stream.tracks import MOST_TRACKS, Tracker
+from canthus.stream.tracks import MOST_TRACKS, WALKING_S, Tracker
+
+pytestmark = pytest.mark.quick
 
 
 def face(x, y=300.0, pupils_px=30.0):
@@ -31,9 +33,7 @@ def test_two_people_who_cross_keep_their_tracks_and_are_checked_again(step_s):
 
 def test_people_side_by_side_are_not_in_doubt():
     tracker = Tracker()
-    for track in tracker.update([face(100), face(170)], (), 0.0):
-        track.doubt = Doubt.NONE  # as after its first look
-    for time_s in np.arange(0.2, 2, 0.2):
+    for time_s in np.arange(0, 2, 0.2):
         tracker.update([face(100), face(170)], list(tracker.tracks), time_s)
     assert [track.doubt for track in tracker.tracks] == [Doubt.NONE] * 2
 
@@ -55,6 +55,15 @@ def test_a_face_far_away_or_of_another_size_is_someone_else(other):
         tracker.update([seen], list(tracker.tracks), time_s)
     first, _ = tracker.tracks
     assert not first.is_over(1) and first.is_over(6)
+
+
+def test_a_track_that_was_split_takes_no_more_faces_and_ends_late():
+    tracker = Tracker()
+    (old,) = tracker.update([face(100)], (), 0.0)
+    new = tracker.split(old)
+    assert tracker.update([face(100)], [new], 0.2) == [new] and new.doubt
+    assert tracker.take_ended(WALKING_S) == []
+    assert tracker.take_ended(WALKING_S + 0.1) == [old] and tracker.tracks == [new]
 
 
 def test_tracks_are_bounded():
@@ -138,7 +147,7 @@ def test_a_minute_s_stare_gets_few_looks_but_is_still_rechecked(standing, most):
 
 def test_a_track_takes_one_face_from_a_frame_however_often_it_is_searched():
     tracker = Tracker()
-    (track,) = tracker.update([average_face(np.array([100.0, 100]), 30)], (), 0.0)
-    tracker.update([average_face(np.array([102.0, 100]), 30)], [track], 0.2)
-    (neighbour,) = tracker.update([average_face(np.array([145.0, 100]), 30)], (), 0.2)
+    (track,) = tracker.update([face(100)], (), 0.0)
+    tracker.update([face(102)], [track], 0.2)
+    (neighbour,) = tracker.update([face(145)], (), 0.2)
     assert neighbour is not track and track.face.centre_px[0] == pytest.approx(102)

@@ -12,6 +12,8 @@ from canthus.gallery.media.photos import read_photo
 from canthus.models.face.frames import Still, warp
 from canthus.models.face.pose import similarity
 from canthus.stream.classifier import Classifier
+from canthus.stream.messages import settle
+from canthus.stream.sensors.colour import ColourSensor
 from canthus.stream.watcher import Watcher
 
 WIDTH, HEIGHT, FPS = 640, 400, 10
@@ -71,10 +73,10 @@ def watch(recognizer, frames):
         events.extend(new)
         return reply
 
-    watcher = Watcher(recognizer.describer, ask)
+    watcher = Watcher(ColourSensor(recognizer.describer))
     for frame in frames:
-        watcher.see(frame)
-    watcher.close()
+        settle(watcher.see(frame), ask)
+    settle(watcher.close(), ask)
     return events
 
 

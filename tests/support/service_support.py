@@ -131,11 +131,8 @@ def names(events):
     return [event["person"]["name"] for event in events if event["type"] == "identified"]
 
 
-def assert_story_is_straight(events, restarts=0):
-    """Numbers have no gap, visits with a verdict end once, and ups and downs alternate.
-
-    A service that has been started again may say afresh that a camera is down.
-    """
+def assert_story_is_straight(events):
+    """Numbers have no gap, visits with a verdict end once, and ups and downs alternate."""
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert len({event["id"] for event in events}) == len(events)
     decided = {e["track"] for e in events if e["type"] in ("identified", "unknown")}
@@ -143,8 +140,7 @@ def assert_story_is_straight(events, restarts=0):
     assert len(departed) == len(set(departed)) and decided <= set(departed)
     for camera in {event["camera"] for event in events}:
         states = [e["type"] for e in events if e["camera"] == camera and "camera_" in e["type"]]
-        repeats = [a for a, b in pairwise(states) if a == b]
-        assert "camera_up" not in repeats and len(repeats) <= restarts, states
+        assert all(a != b for a, b in pairwise(states)), states
 
 
 def repeated(video, times, path):
@@ -173,7 +169,7 @@ def kill_at_random(gallery, source, guests, kills, seed=0):
     from canthus.stream.journal.journal import Journal
 
     rng, received = random.Random(seed), []
-    parts = ["worker of door", "classifier", "subscriber", "enroll", "service"]
+    parts = ["worker 1", "classifier", "subscriber", "enroll", "service"]
     victims = (parts * kills)[:kills]
     rng.shuffle(victims)
     with contextlib.ExitStack() as stack:
@@ -212,7 +208,7 @@ def kill_at_random(gallery, source, guests, kills, seed=0):
         start("classifier", "--listen", f"ipc://{gallery}/bus")
         subscriber.until(lambda: len(received) + len(subscriber.events) >= len(kept))
         assert received + subscriber.events == kept
-    assert_story_is_straight(kept, victims.count("service"))
+    assert_story_is_straight(kept)
     with Store(gallery) as store:
         assert store.database.rows("PRAGMA integrity_check") == [("ok",)]
         assert all(store.views(person.id) for person in store.people())

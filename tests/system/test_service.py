@@ -19,14 +19,15 @@ from store_support import bytes_in
 from canthus.gallery import Gallery
 from canthus.models.errors import CanthusError
 from canthus.stream import Event, subscribe
-from canthus.stream.bus import MAX_MESSAGE_BYTES, Link
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys, Role
-from canthus.stream.processes.control import CameraHealth, Status
+from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Hello, Status
+from canthus.stream.processes.control import WORKER_STOPPED
+from canthus.stream.processes.supervisor import usable_cores
 from canthus.stream.service import Service, Site
-from canthus.stream.sockets import Disconnected, KeyRefused
+from canthus.stream.sockets import KeyRefused, Line
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def test_cameras_fail_apart_and_come_back(
         assert second.status == 1 and "a service is already using it" in second.notes[0]
         arguments = [" ".join(child.cmdline()) for child in run.children().values()]
         assert run.finish(signal.SIGTERM) == 0
-        assert len(arguments) == 3 and not run.survivors()
+        assert len(arguments) == 1 + min(2, usable_cores()) and not run.survivors()
     assert sum("using the rgd matcher" in note for note in run.notes) == 1
     assert_story_is_straight(run.events)
     assert all(event["box"][0] < 320 for event in run.events if event["box"])
@@ -95,7 +96,7 @@ def test_stuck_children_are_replaced_and_their_visits_closed(enrolled, video, tm
     (tmp_path / "canthus.toml").write_text("stuck_after_s = 4")
     settings = ("--config", tmp_path / "canthus.toml", "--gallery", enrolled)
     with Running("run", f"door={video}", *settings) as run:
-        for name in ("worker of door", "classifier"):
+        for name in ("worker 1", "classifier"):
             visit = run.expect("identified", run.last_seq)
             stuck = run.child(name)
             stuck.suspend()
@@ -177,7 +178,9 @@ def test_the_next_start_ends_what_a_killed_service_left_open(tmp_path):
         killed.camera("door", up=True)
         killed.camera("gate", up=False, detail="refused")
         killed.record([Event(type="unknown", camera="door", track="t")])
-        Recorder(journal, lambda seq: None).camera("door", up=False, detail="unplugged")
+        again = Recorder(journal, lambda seq: None)
+        for why in (WORKER_STOPPED, "unplugged", "still unplugged"):
+            again.camera("door", up=False, detail=why)
         assert [(e.type, e.camera, e.detail) for e in journal.read(3)] == [
             ("departed", "door", "Canthus was interrupted"),
             ("camera_down", "door", "Canthus was interrupted"),
@@ -197,33 +200,37 @@ def test_only_listed_workers_reach_the_classifier_and_junk_is_counted(enrolled, 
     guest.trust(keys.public().hex())
     keys.allow("guest", Role.SUBSCRIBER, guest.public().hex())
     endpoint = f"tcp://127.0.0.1:{free_port()}"
-    up = Status(health=CameraHealth(name="ignored", up=True))
+    hello, up = Hello(v=2, camera="door", token="w"), Status(up=True)
+
+    def call(line, request):
+        return REPLIES.validate_json(line.call(request.encode(), 30))
+
     with Service(Site(enrolled, listen=endpoint, keys=keys.folder)) as service:
         wait_until(lambda: service.healthy)
-        link, rival = Link(endpoint, guest, 30), Link(endpoint, keys, 30)
+        link, rival = (Line(endpoint, each, MAX_MESSAGE_BYTES) for each in (guest, keys))
         with pytest.raises(KeyRefused):
-            link.open("door", 30)
+            call(link, hello)
         with zmq.Context() as context, context.socket(zmq.REQ) as keyless:
             keyless.linger = 0
             keyless.connect(endpoint)
-            keyless.send_json({"kind": "hello", "camera": "door", "worker": "w"})
+            keyless.send(hello.encode())
             assert not keyless.poll(500)
         assert (service.health(), service.malformed_messages) == ([], 0)
 
         keys.allow("guest", Role.WORKER, guest.public().hex())
         time.sleep(1.1)
-        assert link.open("door", 30).matcher == "rgd"
-        with pytest.raises(Disconnected, match="another has a camera named door"):
-            rival.open("door", 30)
-        link.tell(up)
+        assert call(link, hello).options.matcher == "rgd"
+        refusal = call(rival, Hello(v=2, camera="door", token="another"))
+        assert "another has a camera named door" in refusal.cause
+        call(link, up)
         assert service.wait_for_events(0, 30)
 
-        hello = b'{"v": 1, "kind": "hello", "camera": "hall", "worker": "w"}'
+        hello = Hello(v=2, camera="hall", token="w").encode()
         junk = [
             [b"\xff"],
-            [hello.replace(b"1", b"2")],
+            [hello.replace(b"2", b"1")],
             [hello, b"more"],
-            [b'{"kind": "ask"}', b"{}"],
+            [b'{"kind": "look"}'],
         ]
         with zmq.Context() as context, context.socket(zmq.REQ) as client:
             client.curve_secretkey, client.curve_publickey = guest.secret(), guest.public()
@@ -231,7 +238,7 @@ def test_only_listed_workers_reach_the_classifier_and_junk_is_counted(enrolled, 
             client.connect(endpoint)
             for parts in ([hello], *junk):
                 client.send_multipart(parts)
-                assert client.recv_json()["kind"] == ("welcome" if parts == [hello] else "rebuff")
+                assert client.recv_json()["kind"] == ("ack" if parts == [hello] else "refusal")
             with client.get_monitor_socket(zmq.EVENT_DISCONNECTED) as hung_up:
                 client.linger = 0
                 client.send(hello.ljust(MAX_MESSAGE_BYTES + 1))
@@ -240,8 +247,9 @@ def test_only_listed_workers_reach_the_classifier_and_junk_is_counted(enrolled, 
 
         keys.revoke("guest")
         time.sleep(1.1)
-        with pytest.raises(Disconnected, match="revoked"):
-            link.tell(up)
+        assert "revoked" in call(link, up).cause
+        link.close()
+        rival.close()
     with Journal(enrolled) as journal:
         assert [(e.type, e.camera) for e in journal.read()] == [
             ("camera_up", "door"),

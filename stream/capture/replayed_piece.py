@@ -1,0 +1,99 @@
+"""A piece of a recording in a worker: each frame's requests are settled before the next."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from datetime import datetime, timedelta
+from typing import Any
+
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.media.depth_frames import DepthRecording, depth_pictures
+from canthus.gallery.media.video import Recording
+from canthus.models.errors import CanthusError, InputError
+from canthus.models.face.frames import Frame
+from canthus.stream.archive.pieces import OVERLAP_S
+from canthus.stream.capture.annotation import Annotator
+from canthus.stream.messages import Request, Status
+from canthus.stream.processes.control import Finished, Piece, Seam, text
+from canthus.stream.sensors.colour import ColourSensor
+from canthus.stream.sensors.depth import DepthPicture, DepthSensor
+from canthus.stream.watcher import Watcher
+
+
+class ReplayedPiece:
+    has_work = True
+
+    def __init__(self, piece: Piece) -> None:
+        self.name, self._piece = piece.name, piece
+        self.time_s: float | None = None
+        """How far it has come."""
+        self._frames, self._first_s = 0, 0.0
+        self._failure: InputError | None = None
+        self._files = ExitStack()
+
+    def watch(self, describer: Describer) -> Generator[Request | None, Any, None]:
+        """Yields requests, and None after each frame."""
+        piece, is_depth = self._piece, bool(depth_pictures(self._piece.path))
+        watcher = Watcher((DepthSensor if is_depth else ColourSensor)(describer, piece.scope))
+        head_s = piece.start_s + OVERLAP_S if piece.start_s else math.inf
+        try:
+            with self._files:
+                annotator = piece.annotate and self._files.enter_context(Annotator(piece.annotate))
+                for frame, time in self._depth_frames(watcher) if is_depth else self._video():
+                    if frame.time_s >= head_s:
+                        yield _seam(watcher, head_s)
+                        head_s = math.inf
+                    yield from watcher.see(frame, time)
+                    if annotator:
+                        annotator.write(frame, watcher.overlays())
+                    yield None
+            if piece.end_s < math.inf == head_s:
+                yield _seam(watcher, piece.end_s + OVERLAP_S)
+        except InputError as error:
+            self._failure = self._failure or error
+        yield from watcher.close()
+        period_s = ((self.time_s or 0) - self._first_s) / max(self._frames - 1, 1)
+        fault = self._failure
+        finished = Finished(
+            frames=self._frames,
+            video_s=period_s * self._frames,
+            skipped=watcher.skipped,
+            failure=(text(fault.source), text(fault.cause), text(fault.fix)) if fault else None,
+        )
+        yield Status(note=finished, is_last=True)
+
+    def start_afresh(self, error: CanthusError) -> bool:
+        """A replay that has lost its classifier cannot give the same events, so it ends."""
+        raise error
+
+    def close(self) -> None:
+        self._files.close()
+
+    def _video(self) -> Iterator[tuple[Frame, datetime | None]]:
+        piece = self._piece
+        recording = self._files.enter_context(Recording(piece.path))
+        started_at = recording.started_at
+        for frame in recording.frames(piece.start_s, piece.end_s + OVERLAP_S):
+            if frame.time_s < piece.end_s:
+                self._count(frame.time_s)
+            yield frame, started_at and started_at + timedelta(seconds=frame.time_s)
+
+    def _depth_frames(self, watcher: Watcher) -> Iterator[tuple[Frame, None]]:
+        """Only those that are worth reading. One that cannot be read is told of at the end."""
+        recording = DepthRecording(self._piece.path)
+        for number in range(len(recording)):
+            self._count(time_s := number / recording.fps)
+            try:
+                if self._piece.annotate or watcher.is_search_due(time_s):
+                    yield DepthPicture(recording.frame(number), time_s), None
+            except InputError as error:
+                self._failure = self._failure or error
+
+    def _count(self, time_s: float) -> None:
+        if not self._frames:
+            self._first_s = time_s
+        self._frames, self.time_s = self._frames + 1, time_s
+
+
+def _seam(watcher: Watcher, time_s: float) -> Status:
+    return Status(note=Seam(time_s=time_s, boxes={o.track: o.box for o in watcher.overlays()}))

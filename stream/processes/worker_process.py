@@ -1,0 +1,173 @@
+"""A worker's process: one loop for every camera and piece that it is given.
+
+They share one describer, and take turns. Each has at most one request in flight, and only it waits
+for the reply: the others go on meanwhile.
+"""
+
+import math
+import os
+import socket
+import time
+from collections.abc import Generator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import zmq
+
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.store.store import Store
+from canthus.models.errors import CanthusError
+from canthus.models.options import Options
+from canthus.stream.capture.live_camera import LiveCamera
+from canthus.stream.capture.replayed_piece import ReplayedPiece
+from canthus.stream.keys import Keys
+from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Ack, Hello, Refusal, Reply, Request
+from canthus.stream.processes.control import Drop, Order, Piece, Preview, Watch, WorkerTask
+from canthus.stream.sockets import Disconnected, Line
+
+if TYPE_CHECKING:
+    from canthus.stream.processes.child_main import Parent
+
+HELLO_TIMEOUT_S, ANSWER_TIMEOUT_S = 3.0, 10.0
+"""For a live camera. A piece waits for as long as it takes."""
+RETRY_S = 0.5
+IDLE_S = 0.05
+"""The longest that an order, or a camera's status, waits for the loop to wake."""
+
+
+def main(parent: "Parent") -> None:
+    Worker(WorkerTask.model_validate_json(parent.task), parent).run()
+
+
+class Worker:
+    def __init__(self, task: WorkerTask, parent: "Parent") -> None:
+        self._task, self._parent = task, parent
+        self._turns: list[Connection] = []
+        """Whoever has waited longest for a turn comes first."""
+        self._was_relieved = False
+        self._bell, self._button = socket.socketpair()
+        self._button.setblocking(False)
+        self._load(task.options)  # a good guess, made while the classifier starts
+
+    def run(self) -> None:
+        """Until the parent is gone, or has relieved it of its last camera."""
+        parent = self._parent
+        while not parent.gone.is_set() and (self._turns or not self._was_relieved):
+            parent.beat(self._describer.name, self._turns[0].camera.time_s if self._turns else None)
+            while not parent.orders.empty():
+                self._obey(parent.orders.get())
+            self._turn()
+        for connection in self._turns:
+            connection.close()
+
+    def _turn(self) -> None:
+        """Every reply that has come, then one frame."""
+        for connection in self._turns:
+            if connection.is_waiting:
+                connection.step()
+        if ready := next((connection for connection in self._turns if connection.has_work), None):
+            ready.step()
+            self._turns.append(self._turns.pop(self._turns.index(ready)))
+        else:
+            lines = [end for each in self._turns if each.is_waiting for end in each.line.sockets]
+            if self._bell.fileno() in zmq.select([*lines, self._bell.fileno()], [], [], IDLE_S)[0]:
+                self._bell.recv(4096)
+        self._turns = [connection for connection in self._turns if not connection.is_over]
+
+    def _obey(self, order: Order) -> None:
+        camera: LiveCamera | ReplayedPiece
+        if isinstance(order, Watch):
+            if isinstance(order.camera, Piece):
+                camera = ReplayedPiece(order.camera)
+            else:
+                report = self._parent.report if self._task.gallery else None
+                camera = LiveCamera(order.camera, self._wake, report)
+            line = Line(self._task.bus, Keys.at(self._task.keys), MAX_MESSAGE_BYTES)
+            self._turns.append(Connection(camera, line, self))
+        for camera in (connection.camera for connection in self._turns):
+            if isinstance(camera, LiveCamera) and order == Drop(camera=camera.name):
+                camera.is_removed = self._was_relieved = True
+            elif isinstance(camera, LiveCamera) and order == Preview(camera=camera.name):
+                camera.show_preview()
+
+    def _wake(self) -> None:
+        with suppress(OSError):
+            self._button.send(b"!")
+
+    def _load(self, options: Options) -> None:
+        gallery = self._task.gallery
+        self._describer = Describer.load(options, Store(gallery) if gallery else None)
+        self._describer.warm_up()
+
+    def describer_for(self, ack: Ack) -> Describer:
+        """One that measures faces as the classifier expects."""
+        if self._describer.key != ack.describer:
+            self._load(ack.options)
+        if self._describer.key != ack.describer:
+            raise CanthusError(
+                f"the classifier matches with {ack.describer} and this worker with "
+                f"{self._describer.key}; give both the same version of Canthus and the same weights"
+            )
+        return self._describer
+
+
+class Connection:
+    """Carries one camera's requests and replies, and starts it afresh when the bus fails."""
+
+    def __init__(self, camera: LiveCamera | ReplayedPiece, line: Line, worker: Worker) -> None:
+        self.camera, self.line, self._worker = camera, line, worker
+        self.is_waiting = self.is_over = False
+        self._hello = Hello(v=2, camera=camera.name, token=os.urandom(16).hex())
+        self._work, self._retry_s = self._converse(), 0.0
+
+    @property
+    def has_work(self) -> bool:
+        is_free = not (self.is_waiting or self.is_over) and time.monotonic() >= self._retry_s
+        return is_free and self.camera.has_work
+
+    def _converse(self) -> Generator[Request | None, Any, None]:
+        ack = yield self._hello
+        yield from self.camera.watch(self._worker.describer_for(ack))
+
+    def step(self) -> None:
+        """Let the camera work until its next request, or the end of a frame."""
+        try:
+            reply = None
+            if self.is_waiting and not (reply := self._receive()):
+                return
+            request = self._work.send(reply)
+            self.is_waiting = request is not None
+            if request:
+                self._send(request)
+        except StopIteration:
+            self.close()
+        except Disconnected as error:
+            self.line.close()
+            self.is_waiting, self._retry_s = False, time.monotonic() + RETRY_S
+            self._work = self._converse()
+            if not self.camera.start_afresh(error):
+                self.close()
+
+    def _send(self, request: Request) -> None:
+        if len(message := request.encode()) > MAX_MESSAGE_BYTES:  # it would vanish without a word
+            raise CanthusError(f"a message of {len(message)} bytes is over the bus's limit")
+        timeout_s = HELLO_TIMEOUT_S if request is self._hello else ANSWER_TIMEOUT_S
+        self.line.send(message, timeout_s if isinstance(self.camera, LiveCamera) else math.inf)
+
+    def _receive(self) -> Reply | None:
+        if (message := self.line.receive()) is None:
+            return None
+        try:
+            reply = REPLIES.validate_json(message)
+        except (ValueError, CanthusError):
+            cause = "gave an answer that makes no sense; check that it is a classifier"
+            raise Disconnected(f"{self.line.endpoint} {cause}, of the same release") from None
+        if isinstance(reply, Refusal):
+            raise Disconnected(f"the classifier turned this worker away: {reply.cause}")
+        return reply
+
+    def close(self) -> None:
+        self.is_waiting, self.is_over = False, True
+        self._work.close()
+        self.line.close()
+        self.camera.close()

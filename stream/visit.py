@@ -1,0 +1,224 @@
+"""A visit: from a face's first look to its departure, in video and in depth alike.
+
+A visit begins on one of a worker's tracks, and may spread to others: when faces cross, when one is
+lost and found again, or in a mirror. They share its id, and the last to end says `departed`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
+from uuid import uuid4
+
+from canthus.gallery.match.tally import Tally
+from canthus.gallery.match.verdict import Candidate, Comparison, verdict
+from canthus.gallery.records import Person
+from canthus.models.errors import Reason
+from canthus.models.face.pose import BOX_PUPILS
+from canthus.models.scoring.decision import Outcome
+from canthus.stream.events import Event, EventPerson, EventType
+from canthus.stream.messages import AboutTrack, Advice, Moment, SensorName, TellDeparture, TellLook
+
+MOST_VISITS = 256
+"""Open at once on one camera. A worker has fewer tracks, so only a faulty one reaches this."""
+EARLY_LOOKS, EARLY_S = 2, 0.8
+"""`unknown` is said during a visit only after this much. A better view may yet come."""
+
+
+class State(Enum):
+    OPEN = auto()
+    CROSSED = auto()
+    """Open, on a track that has been near enough to another to have taken its face."""
+    VACATED = auto()
+    """Its person has moved to another track. With no further look, it ends in silence."""
+    UNKNOWN = auto()
+    """Called a stranger's. A better view, or an enrolment, may still name it."""
+    NAMED = auto()
+
+
+@dataclass(eq=False)
+class Visit:
+    """A visit as one track has it. Its state changes only by the methods here."""
+
+    id: str
+    sensor: SensorName
+    started_s: float
+    moment: Moment
+    """Of the newest look."""
+    tally: Tally
+    state: State = State.OPEN
+    named: Candidate | None = None
+    decided_by: Moment | None = None
+    comparison: Comparison | None = None
+    """What the newest look led to. None if the visit had its name before."""
+
+    @property
+    def is_decided(self) -> bool:
+        return self.state in (State.NAMED, State.UNKNOWN)
+
+    @property
+    def person(self) -> EventPerson | None:
+        person = self.named.person if self.named else None
+        return EventPerson(id=person.id, name=person.name) if person else None
+
+    def advice(self, is_close: bool = False, **more: Any) -> Advice:
+        if self.named:
+            more |= {"standing": "named", "name": self.named.person.name}
+        else:
+            more["standing"] = "close" if is_close else "unknown" if self.is_decided else "open"
+        return Advice(visit=self.id, decided_by=self.decided_by, **more)
+
+    def add(self, look: TellLook) -> bool:
+        """False, and nothing changes, if the look is of someone else."""
+        if not self.tally.add(look.look, look.errors, look.doubt):
+            return False
+        self.moment, self.comparison = look.moment, None
+        if look.doubt and self.state is State.OPEN:
+            self.state = State.CROSSED
+        return True
+
+    def compare(self, moment: Moment) -> Comparison:
+        self.comparison = self.tally.compare(moment.box[2] / BOX_PUPILS[0])
+        return self.comparison
+
+    def name(self, candidate: Candidate) -> None:
+        self.state, self.named, self.decided_by = State.NAMED, candidate, self.moment
+
+    def call_unknown(self) -> None:
+        self.state, self.decided_by = State.UNKNOWN, self.moment
+
+    def join(self, earlier: "Visit") -> None:
+        """This face is someone who is here already."""
+        self.state, self.named, self.decided_by = State.NAMED, earlier.named, earlier.decided_by
+        self.id, self.started_s = earlier.id, earlier.started_s
+
+    def vacate(self, now: Moment, tally: Tally) -> None:
+        """Its person is on another track, so whoever this one shows next is a new arrival."""
+        self.state, self.named, self.decided_by, self.tally = State.VACATED, None, None, tally
+        self.id, self.started_s, self.moment = uuid4().hex, now.media_time, now
+
+    def forget(self, tally: Tally) -> None:
+        """Its person has been erased. It still has to depart, with nothing of them."""
+        self.state, self.named, self.tally = State.UNKNOWN, None, tally
+
+
+class Visits:
+    """One camera's visits, by the worker's track."""
+
+    def __init__(self, camera: str, new_tally: Callable[[SensorName], Tally]) -> None:
+        self._camera, self._new_tally = camera, new_tally
+        self.by_track: dict[str, Visit] = {}
+
+    def look(self, look: TellLook) -> tuple[Advice, list[Event]]:
+        visit, events = self.by_track.get(look.track) or self._begin(look), []
+        if not visit.add(look):
+            return Advice(standing="someone_else"), []
+        self.by_track[look.track] = visit
+        if len(self.by_track) > MOST_VISITS:
+            events += self._end(self.by_track.pop(next(iter(self.by_track))))
+        if visit.state is State.NAMED:
+            return visit.advice(), events
+        said = verdict(visit.compare(look.moment), final=False)
+        is_long = visit.tally.looks >= EARLY_LOOKS and _length_s(visit, visit.moment) >= EARLY_S
+        if said.outcome is Outcome.NAMED and said.best:
+            if recheck := self._hand_over(visit, said.best):
+                return visit.advice(recheck=recheck), events
+            visit.name(said.best)
+            events.append(self._decision(visit))
+        elif said.outcome is Outcome.STRANGER and is_long and look.is_real and not visit.is_decided:
+            visit.call_unknown()
+            events.append(self._decision(visit))
+        return visit.advice(said.is_close), events
+
+    def depart(self, departure: TellDeparture) -> list[Event]:
+        visit = self.by_track.pop(departure.track, None) or self._begin(departure)
+        if departure.reason is Reason.NO_FACE and not visit.is_decided:
+            return []
+        return self._end(visit, departure)
+
+    def close(self) -> list[Event]:
+        """End every visit where it was last looked at."""
+        return [e for track in list(self.by_track) for e in self._end(self.by_track.pop(track))]
+
+    def follow_gallery(self, people: Mapping[str, Person]) -> None:
+        """Take up new names, and let go of everything about anyone who has been forgotten."""
+        for visit in self.by_track.values():
+            visit.comparison = None
+            if visit.named and visit.named.person.id in people:
+                visit.named = replace(visit.named, person=people[visit.named.person.id])
+            elif visit.named and self._partner(visit):
+                visit.vacate(visit.moment, self._new_tally(visit.sensor))
+            elif visit.named:
+                visit.forget(self._new_tally(visit.sensor))
+
+    def _begin(self, first: AboutTrack) -> Visit:
+        tally = self._new_tally(first.sensor)
+        return Visit(first.track, first.sensor, first.started_s, first.moment, tally)
+
+    def _hand_over(self, visit: Visit, best: Candidate) -> dict[str, str]:
+        """Join the person's visit if they have one. Returns its tracks, which may have lost them.
+
+        A visit that was called unknown has events of its own, and so keeps its id.
+        """
+        holders = {
+            track: other
+            for track, other in self.by_track.items()
+            if other.named and other.named.person.id == best.person.id
+        }
+        if not holders or visit.state is State.UNKNOWN:
+            return {}
+        earlier, has_crossed = next(iter(holders.values())), visit.state is State.CROSSED
+        visit.join(earlier)
+        if has_crossed:
+            earlier.vacate(visit.moment, self._new_tally(earlier.sensor))
+        return {track: other.id for track, other in holders.items()}
+
+    def _partner(self, visit: Visit) -> Visit | None:
+        """The same visit on another track."""
+        others = (other for other in self.by_track.values() if other is not visit)
+        return next((other for other in others if other.id == visit.id), None)
+
+    def _end(self, visit: Visit, departure: TellDeparture | None = None) -> list[Event]:
+        last = _later(departure.moment, visit.moment) if departure else visit.moment
+        if partner := self._partner(visit):
+            partner.moment = _later(partner.moment, last)
+        if partner or (visit.state is State.VACATED and not visit.tally.looks):
+            return []
+        events, reason = [], departure and departure.reason
+        if visit.tally.looks and not visit.is_decided:
+            comparison = visit.compare(last)
+            said = verdict(comparison, final=True)
+            reason = said.reason or comparison.weakness
+            if said.outcome is Outcome.STRANGER and visit.tally.looks > 1:  # one may be a fluke
+                visit.call_unknown()
+                events.append(self._decision(visit))
+        reason = None if visit.is_decided else reason or Reason.WEAK_EVIDENCE
+        duration = round(_length_s(visit, last), 3)
+        departed = self._event(EventType.DEPARTED, visit, last, duration=duration, reason=reason)
+        return [*events, departed]
+
+    def _decision(self, visit: Visit) -> Event:
+        best = visit.comparison.candidates[:1] if visit.comparison else []
+        evidence = {"looks": visit.tally.looks} | (best[0].evidence if best else {})
+        kind = EventType.IDENTIFIED if visit.named else EventType.UNKNOWN
+        return self._event(kind, visit, visit.moment, evidence=evidence)
+
+    def _event(self, kind: EventType, visit: Visit, moment: Moment, **details: Any) -> Event:
+        return Event(
+            type=kind,
+            camera=self._camera,
+            track=visit.id,
+            person=visit.person,
+            confidence=visit.named.score if visit.named else None,
+            matcher=visit.tally.matcher,
+            **vars(moment),
+            **details,
+        )
+
+
+def _later(first: Moment, second: Moment) -> Moment:
+    return max(first, second, key=lambda moment: moment.media_time)
+
+
+def _length_s(visit: Visit, until: Moment) -> float:
+    return max(0.0, until.media_time - visit.started_s)
