@@ -103,6 +103,8 @@ class TellLook(AboutTrack):
     is_real: bool
     """Whether the track has been seen clearly and often enough to be a face at all."""
     doubt: Doubt = Doubt.NONE
+    gone_before: list[Id] = Field(default=[], max_length=256)
+    """The tracks that lost their face before this one began, and have not ended yet."""
     look: Vectors
     """What the sensor measured. Only the gallery's side knows what each vector means."""
     errors: Vectors

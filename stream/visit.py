@@ -121,7 +121,7 @@ class Visits:
         said = verdict(visit.compare(look.moment), final=False)
         is_long = visit.tally.looks >= EARLY_LOOKS and _length_s(visit, visit.moment) >= EARLY_S
         if said.outcome is Outcome.NAMED and said.best:
-            if recheck := self._hand_over(visit, said.best):
+            if recheck := self._hand_over(visit, said.best.person, look.gone_before):
                 return visit.advice(recheck=recheck), events
             visit.name(said.best)
             events.append(self._decision(visit))
@@ -155,20 +155,23 @@ class Visits:
         tally = self._new_tally(first.sensor)
         return Visit(first.track, first.sensor, first.started_s, first.moment, tally)
 
-    def _hand_over(self, visit: Visit, best: Candidate) -> dict[str, str]:
+    def _hand_over(self, visit: Visit, person: Person, gone: list[str]) -> dict[str, str]:
         """Join the person's visit if they have one. Returns its tracks, which may have lost them.
 
-        A visit that was called unknown has events of its own, and so keeps its id.
+        Someone who went out of view and comes in elsewhere has arrived again. A visit that was
+        called unknown has events of its own, and so keeps its id.
         """
+        has_crossed = visit.state is State.CROSSED
         holders = {
             track: other
             for track, other in self.by_track.items()
-            if other.named and other.named.person.id == best.person.id
+            if other.named
+            and other.named.person.id == person.id
+            and (has_crossed or track not in gone)
         }
         if not holders or visit.state is State.UNKNOWN:
             return {}
-        earlier, has_crossed = next(iter(holders.values())), visit.state is State.CROSSED
-        visit.join(earlier)
+        visit.join(earlier := next(iter(holders.values())))
         if has_crossed:
             earlier.vacate(visit.moment, self._new_tally(earlier.sensor))
         return {track: other.id for track, other in holders.items()}

@@ -154,6 +154,9 @@ class Watcher:
             **self._about(track, moment),
             is_real=self._sensor.is_real(track),
             doubt=track.doubt,
+            gone_before=[
+                t.id for t in self._tracker.tracks if t.missed and t.seen_s < track.started_s
+            ],
             look=measured.look,
             errors=errors,
         )

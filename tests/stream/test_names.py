@@ -186,7 +186,6 @@ def test_side_views_get_the_right_name_or_none(describer, recognizer, london):
         for person in [*RESIDENTS, *london.people[20:50]]
         for seen in observed(describer, london.picture((person, PROFILE, 320, 200, 30)))
     }
-    print(describer.name, len(sightings), set(sightings) & set(RESIDENTS))
     assert len(sightings) >= 15 and set(sightings) & set(RESIDENTS)
     for person, sighting in sightings.items():
         assert sighting.person is None or sighting.person.name == person
