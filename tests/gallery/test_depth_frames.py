@@ -256,5 +256,6 @@ def test_someone_forgotten_during_their_visit_is_not_named_again(kit, crowd):
 def test_vectors_that_are_not_a_scans_are_malformed(crowd):
     moment = Moment(media_time=0, time=None, box=(0, 0, 1, 1))
     fields = {"track": "t", "started_s": 0, "moment": moment, "is_real": True, "errors": {}}
+    arrays = {"seen": np.ones(3), "is_coarse": np.zeros(1)}
     with pytest.raises(ValueError, match="not of a scan"):
-        Watching(crowd).ask(TellLook(sensor="depth", look={"seen": np.ones(3)}, **fields))
+        Watching(crowd).ask(TellLook(sensor="depth", look=arrays, **fields))
