@@ -1,8 +1,11 @@
 """The rules that keep the four packages apart."""
 
 import ast
+from graphlib import TopologicalSorter
 
 import pytest
+
+pytestmark = pytest.mark.quick
 
 LAYERS = ["models", "gallery", "stream", "app"]
 INPUT_AND_OUTPUT = {
@@ -43,6 +46,21 @@ def test_every_way_to_import_is_seen(tmp_path):
 def test_imports_run_one_way(checkout, layer):
     above = [f"canthus.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :]]
     assert importers(checkout / layer, above) == []
+
+
+def test_no_modules_import_each_other_in_a_circle(checkout):
+    """Imports inside functions, and those for types alone, count too."""
+    sources = {
+        ".".join(["canthus", *path.relative_to(checkout).with_suffix("").parts]): path.read_text()
+        for layer in LAYERS
+        for path in (checkout / layer).rglob("*.py")
+    }
+    needs = {
+        module: {name if name in sources else name.rpartition(".")[0] for name in imports(source)}
+        for module, source in sources.items()
+    }
+    assert "canthus.models.face.pose" in needs["canthus.models.face.frames"]
+    TopologicalSorter(needs).prepare()
 
 
 def test_the_mathematics_has_no_files_sockets_or_clocks(checkout):
