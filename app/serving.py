@@ -15,9 +15,9 @@ from canthus.app.settings import Settings
 from canthus.models.errors import CanthusError
 from canthus.stream.journal.journal import Journal
 from canthus.stream.keys import Keys
-from canthus.stream.processes import control
 from canthus.stream.processes.children import RepeatedLogFilter
-from canthus.stream.processes.supervisor import Supervisor, WorkerPool
+from canthus.stream.processes.control import Task
+from canthus.stream.processes.supervisor import Supervisor
 from canthus.stream.service import Service, Site
 from canthus.stream.sockets import check_endpoint
 
@@ -121,11 +121,12 @@ def work(settings: Settings) -> None:
         raise CanthusError("no camera is named; give its address, or a settings file with --config")
     if check_endpoint(settings.connect).startswith("tcp://"):
         Keys.at(settings.keys).server()
-    task = control.WorkerTask(bus=settings.connect, options=settings.options, keys=settings.keys)
+    task = Task(connect=settings.connect, options=settings.options, keys=settings.keys)
     with _stop_signals() as stop:
-        supervisor = Supervisor(settings.stuck_after_s)
+        supervisor = Supervisor(task, settings.stuck_after_s)
         try:
-            WorkerPool(supervisor, task, settings.cameras)
+            for camera in settings.cameras:
+                supervisor.add_camera(camera)
             while not stop.asked:
                 supervisor.turn()
         finally:

@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
@@ -24,8 +23,8 @@ from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys
 from canthus.stream.processes import control
 from canthus.stream.processes.children import Child, RepeatedLogFilter
-from canthus.stream.processes.control import CameraHealth, ClassifierTask, Report, WorkerTask
-from canthus.stream.processes.supervisor import STUCK_AFTER_S, Supervisor, WorkerPool
+from canthus.stream.processes.control import CameraHealth, Report, Task
+from canthus.stream.processes.supervisor import STUCK_AFTER_S, Supervisor
 from canthus.stream.sockets import events_endpoint
 
 log = logging.getLogger(__name__)
@@ -73,7 +72,7 @@ class Service:
         self._malformed, self._flushed_s = 0, time.monotonic()
         self._changed = threading.Condition()
         self._last_seq = 0
-        self._health = {camera.name: CameraHealth(name=camera.name) for camera in site.cameras}
+        self._health: dict[str, CameraHealth] = {}
         self._awaited: dict[control.Order, Future[Any]] = {}
 
     def __enter__(self) -> Self:
@@ -91,11 +90,14 @@ class Service:
             self._last_seq = self.journal.last_seq()
             self._recorder = Recorder(self.journal, self._announce)
             stack.callback(self._recorder.close, "Canthus was stopped")
-            folder = TemporaryDirectory(prefix="canthus-", ignore_cleanup_errors=True)
-            bus_folder = Path(stack.enter_context(folder))
-            self._supervisor = Supervisor(site.stuck_after_s)
+            task = Task(
+                gallery=site.gallery, options=site.options, listen=site.listen, keys=site.keys
+            )
+            self._supervisor = Supervisor(task, site.stuck_after_s)
+            self._classifier = self._supervisor.classifier
             stack.callback(self._stop_children)
-            self._start_children(bus_folder)
+            for camera in site.cameras:
+                self.add_camera(camera)
             thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
             thread.start()
             stack.callback(thread.join)
@@ -108,20 +110,6 @@ class Service:
         self._close()
         if self._failure:
             raise self._failure
-
-    def _start_children(self, bus_folder: Path) -> None:
-        site, bus = self._site, control.local_bus(bus_folder)
-        classifying = ClassifierTask(
-            gallery=site.gallery,
-            options=site.options,
-            bus_folder=bus_folder,
-            listen=site.listen,
-            keys=site.keys,
-            live=True,
-        )
-        self._classifier = self._supervisor.add("classifier", classifying)
-        watching = WorkerTask(bus=bus, options=site.options, gallery=site.gallery)
-        self._workers = WorkerPool(self._supervisor, watching, site.cameras)
 
     def _stop_children(self) -> None:
         """Workers hold nothing of worth. The classifier gets time to close its visits."""
@@ -155,18 +143,18 @@ class Service:
     def add_camera(self, camera: Camera) -> None:
         """Watch one more. The others go on undisturbed."""
         with self._changed:
-            self._workers.add(camera)
+            self._supervisor.add_camera(camera)
             self._health.setdefault(camera.name, CameraHealth(name=camera.name))
 
     def remove_camera(self, name: str) -> None:
         """Its visits are closed, and it goes down as removed."""
         with self._changed:
-            self._workers.remove(name)
+            self._supervisor.remove_camera(name)
             self._health.pop(name, None)
 
     def preview(self, camera: str, timeout_s: float = 2.0) -> bytes | None:
         """The camera's next picture as JPEG. Workers draw them only while this is being called."""
-        child = self._workers.holder(camera) or self._classifier
+        child = self._supervisor.holder(camera) or self._classifier
         order = control.Preview(camera=camera)
         return self._ask(child, order, timeout_s) if camera in self._health else None
 
@@ -250,7 +238,7 @@ class Service:
             if len(self._health) < MAX_CAMERAS_SHOWN:
                 self._health.setdefault(name, CameraHealth(name=name))
             self._show(name, {"up": up, "detail": detail} | ({} if up else _FIGURES_WHEN_DOWN))
-            if detail == control.REMOVED and not self._workers.holder(name):
+            if detail == control.REMOVED and not self._supervisor.holder(name):
                 self._health.pop(name, None)
         self._recorder.camera(name, up=up, detail=detail)
 

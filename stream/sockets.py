@@ -13,16 +13,13 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import zmq
 from zmq.utils import z85
 
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream.keys import Keys, Role
-
-if TYPE_CHECKING:
-    from zmq.auth.thread import ThreadAuthenticator
 
 log = logging.getLogger(__name__)
 
@@ -136,8 +133,15 @@ class Listener:
 
     def _bind_network(self, endpoint: str, keys: Keys, role: Role, stack: ExitStack) -> None:
         if self._allowed is None:
-            self._allowed = _AllowList(keys, role)
-            stack.callback(_authenticator(self._context, self._allowed).stop)
+            from zmq.auth.thread import ThreadAuthenticator  # brings in asyncio
+
+            self._allowed, authenticator = (
+                _AllowList(keys, role),
+                ThreadAuthenticator(self._context),
+            )
+            authenticator.configure_curve_callback(_DOMAIN, self._allowed)
+            authenticator.start()
+            stack.callback(authenticator.stop)
             self.socket.curve_server = True
             self.socket.curve_secretkey = keys.secret()
             # Without these two, every key is let in whenever the authenticator is not running.
@@ -169,17 +173,6 @@ class Listener:
 
     def send(self, peer: bytes, message: bytes) -> None:
         self.socket.send_multipart([peer, b"", message])
-
-
-def _authenticator(
-    context: "zmq.Context[zmq.Socket[bytes]]", keys: _AllowList
-) -> "ThreadAuthenticator":
-    from zmq.auth.thread import ThreadAuthenticator  # brings in asyncio
-
-    authenticator = ThreadAuthenticator(context)
-    authenticator.configure_curve_callback(_DOMAIN, keys)
-    authenticator.start()
-    return authenticator
 
 
 class Line:

@@ -1,7 +1,7 @@
 """Keeps what each finished piece gave, so that an interrupted replay need not do it again."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -56,11 +56,22 @@ class Checkpoints:
         names = self._store.names(i.person.id for i in items if isinstance(i, Event) and i.person)
         return [_renamed(item, names) for item in items]
 
-    def save(self, piece: Piece, items: Sequence[Item]) -> None:
+    def saving(
+        self, pieces: Sequence[Piece], results: Iterator[tuple[int, Item]]
+    ) -> Iterator[tuple[int, Item]]:
+        """Passes the results on, and keeps each piece that ends well."""
+        unsaved: dict[int, list[Item]] = {}
+        for number, item in results:
+            unsaved.setdefault(number, []).append(item)
+            if isinstance(item, Finished) and not item.failure:
+                self._save(pieces[number], unsaved.pop(number))
+            yield number, item
+
+    def _save(self, piece: Piece, items: Sequence[Item]) -> None:
         """Like the journal, it holds ids and no names."""
         outcome = Outcome(items=[_renamed(item, {}) for item in items])
         with NamedTemporaryFile(dir=self._folder, suffix=".part", delete=False) as draft:
-            draft.write(outcome.model_dump_json().encode())
+            draft.write(outcome.encode())
         Path(draft.name).replace(self._path(piece))
 
 

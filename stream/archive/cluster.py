@@ -1,9 +1,9 @@
 """Runs a replay's pieces on a Dask cluster, each through a pipeline of its own."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 from canthus.gallery.describe.describer import Describer
 from canthus.gallery.store.database import GALLERY_FILE
@@ -21,7 +21,7 @@ def watch_piece(piece_json: str, gallery: str, options: Options) -> str:
     """The task that runs on the cluster."""
     if not Path(gallery, GALLERY_FILE).exists():  # an empty one would be made, and name nobody
         raise CanthusError(f"{gallery}: a Dask worker has no such gallery; copy it to that path")
-    with Pipeline(Path(gallery), options) as pipeline:
+    with closing(Pipeline(Path(gallery), options)) as pipeline:
         results = pipeline.run([Piece.model_validate_json(piece_json)], lambda *_: None)
         return Outcome(items=[item for _, item in results]).model_dump_json()
 
@@ -48,10 +48,7 @@ class Cluster:
             raise InputError(address, "the cluster has no workers", "start some") from None
         self.jobs = sum(self._client.nthreads().values())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._client.close()
 
     def run(self, pieces: Sequence[Piece], advance: Advance) -> Iterator[tuple[int, Item]]:

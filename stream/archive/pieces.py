@@ -70,14 +70,9 @@ def plan(footage: Sequence[Footage], jobs: int, *, split: bool) -> list[Piece]:
         count = min(math.ceil(item.duration_s / share_s - 0.2), item.duration_s // SHORTEST_PIECE_S)
         cuts = list(_cuts(item, int(count))) if split and count > 1 and item.path.is_file() else []
         for start_s, end_s in itertools.pairwise([0.0, *cuts, math.inf]):
+            number, path, camera = len(pieces), item.path, item.camera
             pieces.append(
-                Piece(
-                    number=len(pieces),
-                    path=item.path,
-                    camera=item.camera,
-                    start_s=start_s,
-                    end_s=end_s,
-                )
+                Piece(number=number, path=path, camera=camera, start_s=start_s, end_s=end_s)
             )
     return pieces
 

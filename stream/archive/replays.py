@@ -5,13 +5,14 @@ import logging
 import os
 import weakref
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from canthus.gallery.location import default_folder
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError, Reason
 from canthus.models.options import Options
 from canthus.stream.archive.pipeline import Item, Pipeline, Usage
@@ -22,8 +23,6 @@ from canthus.stream.processes.control import Finished, Piece, Seam
 from canthus.stream.processes.supervisor import usable_cores
 
 if TYPE_CHECKING:
-    from canthus.gallery.store.store import Store
-    from canthus.stream.archive.checkpoints import Checkpoints
     from canthus.stream.archive.cluster import Cluster
 
 log = logging.getLogger(__name__)
@@ -59,29 +58,48 @@ class Summary(Usage):
 
 @dataclass(eq=False)
 class Replay:
-    """Iterate over it for the events. Leaving early, or `close`, ends its processes."""
+    """The events of videos, folders of frames and folders of videos, numbered from 1.
 
-    sources: Sequence[Path]
-    gallery: Path
-    options: Options
-    scope: Scope
-    jobs: int
-    annotate: Path | None
-    checkpoint: Path | None
-    dask: str | None
-    on_error: Callable[[InputError], None] | None
-    on_progress: Callable[[float], None] | None
-    summary: Summary = field(default_factory=Summary)
-    """Complete once the last event has been taken."""
-    _errors: list[InputError] = field(default_factory=list, repr=False)
-    _running: "weakref.WeakSet[Generator[Event, None, None]]" = field(
-        default_factory=weakref.WeakSet, repr=False
-    )
+    Iterate over it. Leaving early, or `close`, ends its processes. Neither the journal nor any
+    bridge hears of the events.
+
+    Args:
+        scope: The zones and the smallest face that count.
+        jobs: How many workers share the work. Default: one for each core.
+        annotate: A video to write, with the tracks and names drawn.
+        checkpoint: A folder in which finished pieces are kept, and looked for.
+        dask: The address of a Dask scheduler to run on.
+        on_error: Told of each file that cannot be used. Without it, the first such error is
+            raised once the other files are done.
+        on_progress: Told the share of the video that has been watched, from 0 to 1.
+    """
+
+    sources: PathLike | Iterable[PathLike]
+    gallery: PathLike | None = None
+    options: Options | None = None
+    _: KW_ONLY
+    scope: Scope | None = None
+    jobs: int | None = None
+    annotate: PathLike | None = None
+    checkpoint: PathLike | None = None
+    dask: str | None = None
+    on_error: Callable[[InputError], None] | None = None
+    on_progress: Callable[[float], None] | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise CanthusError(f"jobs is {self.jobs}; give 1 or more")
+        paths = [self.sources] if isinstance(self.sources, str | os.PathLike) else self.sources
+        self._paths = [Path(path) for path in paths]
+        self._folder = Path(self.gallery or default_folder())
+        self._options = self.options or Options()
+        self._running: weakref.WeakSet[Generator[Event, None, None]] = weakref.WeakSet()
+        self.summary = Summary()
+        """Complete once the last event has been taken."""
 
     def __iter__(self) -> Iterator[Event]:
-        self.summary, self._errors = Summary(), []
-        events = self._run()
-        self._running.add(events)
+        self.summary, self._errors = Summary(), list[InputError]()
+        self._running.add(events := self._run())
         return events
 
     def close(self) -> None:
@@ -95,18 +113,12 @@ class Replay:
         self.close()
 
     def _run(self) -> Generator[Event, None, None]:
-        with ExitStack() as stack:
-            runner = self._runner()
-            stack.enter_context(runner)
-            # Only now, so that these load while the children do.
-            from canthus.gallery.store.store import Store
-
-            store = stack.enter_context(Store(self.gallery))
+        with closing(self._runner()) as runner, Store(self._folder) as store:
             pieces, duration_s = self._plan(runner.jobs)
             enrolled = bool(store.people())
             if pieces and not enrolled:
-                log.warning("nobody is enrolled in %s; see `canthus enroll`", self.gallery)
-            results = _InOrder(self._results(runner, store, pieces, duration_s))
+                log.warning("nobody is enrolled in %s; see `canthus enroll`", self._folder)
+            results = _in_order(self._results(runner, store, pieces, duration_s))
             for seq, event in enumerate(self._stitched(pieces, results), start=1):
                 self.summary.events[event.type] += 1
                 if event.type is EventType.DEPARTED and event.reason:
@@ -123,157 +135,84 @@ class Replay:
 
     def _runner(self) -> "Pipeline | Cluster":
         if self.dask is None:
-            return Pipeline(self.gallery, self.options, self.jobs)
+            return Pipeline(self._folder, self._options, self.jobs or usable_cores())
         from canthus.stream.archive.cluster import Cluster
 
-        return Cluster(self.dask, self.gallery, self.options)
+        return Cluster(self.dask, self._folder, self._options)
 
     def _refuse(self, error: InputError) -> None:
         (self.on_error or self._errors.append)(error)
 
     def _plan(self, jobs: int) -> tuple[list[Piece], float]:
-        from canthus.stream.archive.pieces import find_footage, plan
+        from canthus.stream.archive.pieces import find_footage, plan  # while the children load
 
-        footage = find_footage(self.sources, self._refuse)
+        footage = find_footage(self._paths, self._refuse)
         pieces = plan(footage, jobs, split=not self.annotate)
-        if self.annotate and pieces:
+        if (annotate := Path(self.annotate) if self.annotate else None) and pieces:
             if len(pieces) > 1:
-                raise InputError(self.annotate, "it can show one video", "replay one at a time")
-            if self.annotate.exists() and self.annotate.samefile(pieces[0].path):
-                raise InputError(self.annotate, "this is the video itself", "choose another name")
-        pieces = [
-            p.model_copy(update={"annotate": self.annotate, "scope": self.scope}) for p in pieces
-        ]
+                raise InputError(annotate, "it can show one video", "replay one at a time")
+            if annotate.exists() and annotate.samefile(pieces[0].path):
+                raise InputError(annotate, "this is the video itself", "choose another name")
         self.summary.pieces = len(pieces)
-        return pieces, sum(item.duration_s for item in footage)
+        how = {"annotate": annotate, "scope": self.scope or Scope()}
+        return [p.model_copy(update=how) for p in pieces], sum(f.duration_s for f in footage)
 
     def _results(
-        self, runner: "Pipeline | Cluster", store: "Store", pieces: list[Piece], duration_s: float
+        self, runner: "Pipeline | Cluster", store: Store, pieces: list[Piece], duration_s: float
     ) -> Iterator[tuple[int, Item]]:
         """What an earlier run kept, then the rest as it is done."""
-        progress = _Progress(duration_s, self.on_progress)
-        checkpoints, left = self._checkpoints(store), []
-        for piece in pieces:
-            if checkpoints and (kept := checkpoints.load(piece)):
-                self.summary.resumed += 1
-                progress.finish(piece, kept[-1])
-                yield from ((piece.number, item) for item in kept)
-            else:
-                left.append(piece)
-        unsaved: dict[int, list[Item]] = defaultdict(list)
-        for number, item in runner.run(left, progress.advance):
-            if checkpoints:
-                unsaved[number].append(item)
+        watched_s: dict[int, float] = {}
+
+        def advance(piece: Piece, time_s: float) -> None:
+            watched_s[piece.number] = time_s - piece.start_s
+            if self.on_progress and duration_s:
+                self.on_progress(min(1.0, sum(watched_s.values()) / duration_s))
+
+        results = runner.run(pieces, advance)
+        if self.checkpoint and not self.annotate:
+            from canthus.stream.archive.checkpoints import Checkpoints
+
+            kept = Checkpoints(Path(self.checkpoint), store, self._options)
+            done = {piece.number: items for piece in pieces if (items := kept.load(piece))}
+            self.summary.resumed = len(done)
+            results = itertools.chain(
+                ((number, item) for number, items in done.items() for item in items),
+                kept.saving(
+                    pieces, runner.run([p for p in pieces if p.number not in done], advance)
+                ),
+            )
+        for number, item in results:
             if isinstance(item, Finished):
-                items = unsaved.pop(number, [])
-                if checkpoints and not item.failure:
-                    checkpoints.save(pieces[number], items)
-                progress.finish(pieces[number], item)
+                advance(pieces[number], pieces[number].start_s + item.video_s)
             yield number, item
 
-    def _checkpoints(self, store: "Store") -> "Checkpoints | None":
-        if self.checkpoint is None or self.annotate:
-            return None
-        from canthus.stream.archive.checkpoints import Checkpoints
+    def _stitched(self, pieces: list[Piece], results: Iterator[Item]) -> Iterator[Event]:
+        def next_piece() -> Iterator[Event | Seam]:
+            while not isinstance(item := next(results), Finished):
+                yield item
+            self.summary.frames += item.frames
+            self.summary.video_s += item.video_s
+            self.summary.skipped += Counter(item.skipped)
+            failures.extend([item.failure] if item.failure else [])
 
-        return Checkpoints(self.checkpoint, store, self.options)
-
-    def _stitched(self, pieces: list[Piece], results: "_InOrder") -> Iterator[Event]:
         for camera, parts in itertools.groupby(pieces, key=lambda piece: piece.camera):
-            stitcher, failure = Stitcher(), None
+            stitcher, failures = Stitcher(), list[tuple[str, str, str]]()
             for piece in parts:
-                for event in stitcher.join(results.items(piece.number), first=not piece.start_s):
+                for event in stitcher.join(next_piece(), first=not piece.start_s):
                     yield event.model_copy(update={"camera": camera})
-                finished = results.finished.pop(piece.number)
-                self.summary.frames += finished.frames
-                self.summary.video_s += finished.video_s
-                self.summary.skipped += Counter(finished.skipped)
-                failure = failure or finished.failure
-            if failure:
-                self._refuse(InputError(*failure))
+            if failures:
+                self._refuse(InputError(*failures[0]))
 
 
-class _InOrder:
+replay = Replay
+"""Its public name, which reads as the call that it is."""
+
+
+def _in_order(results: Iterator[tuple[int, Item]]) -> Iterator[Item]:
     """Pieces finish in any order. What a later one gives waits here for its turn."""
-
-    def __init__(self, results: Iterator[tuple[int, Item]]) -> None:
-        self._results = results
-        self._waiting: dict[int, deque[Event | Seam]] = defaultdict(deque)
-        self.finished: dict[int, Finished] = {}
-
-    def items(self, number: int) -> Iterator[Event | Seam]:
-        while self._waiting[number] or number not in self.finished:
-            if self._waiting[number]:
-                yield self._waiting[number].popleft()
-                continue
-            owner, item = next(self._results)
-            if isinstance(item, Finished):
-                self.finished[owner] = item
-            else:
-                self._waiting[owner].append(item)
-        del self._waiting[number]
-
-
-class _Progress:
-    def __init__(self, duration_s: float, tell: Callable[[float], None] | None) -> None:
-        self._duration_s, self._tell = duration_s, tell
-        self._finished_s = 0.0
-        self._running_s: dict[int, float] = {}
-
-    def advance(self, piece: Piece, time_s: float) -> None:
-        self._running_s[piece.number] = time_s - piece.start_s
-        self._show()
-
-    def finish(self, piece: Piece, last: Item) -> None:
-        self._running_s.pop(piece.number, None)
-        self._finished_s += last.video_s if isinstance(last, Finished) else 0
-        self._show()
-
-    def _show(self) -> None:
-        if self._tell and self._duration_s:
-            done_s = self._finished_s + sum(self._running_s.values())
-            self._tell(min(1.0, done_s / self._duration_s))
-
-
-def replay(
-    sources: PathLike | Iterable[PathLike],
-    gallery: PathLike | None = None,
-    options: Options | None = None,
-    *,
-    scope: Scope | None = None,
-    jobs: int | None = None,
-    annotate: PathLike | None = None,
-    checkpoint: PathLike | None = None,
-    dask: str | None = None,
-    on_error: Callable[[InputError], None] | None = None,
-    on_progress: Callable[[float], None] | None = None,
-) -> Replay:
-    """The events of videos, folders of frames and folders of videos, numbered from 1.
-
-    Neither the journal nor any bridge hears of them.
-
-    Args:
-        scope: The zones and the smallest face that count.
-        jobs: How many workers share the work. Default: one for each core.
-        annotate: A video to write, with the tracks and names drawn.
-        checkpoint: A folder in which finished pieces are kept, and looked for.
-        dask: The address of a Dask scheduler to run on.
-        on_error: Told of each file that cannot be used. Without it, the first such error is
-            raised once the other files are done.
-        on_progress: Told the share of the video that has been watched, from 0 to 1.
-    """
-    if jobs is not None and jobs < 1:
-        raise CanthusError(f"jobs is {jobs}; give 1 or more")
-    paths = [sources] if isinstance(sources, str | os.PathLike) else sources
-    return Replay(
-        sources=[Path(path) for path in paths],
-        gallery=Path(gallery or default_folder()),
-        options=options or Options(),
-        scope=scope or Scope(),
-        jobs=jobs or usable_cores(),
-        annotate=None if annotate is None else Path(annotate),
-        checkpoint=None if checkpoint is None else Path(checkpoint),
-        dask=dask,
-        on_error=on_error,
-        on_progress=on_progress,
-    )
+    waiting, turn = defaultdict[int, deque[Item]](deque), 0
+    for number, item in results:
+        waiting[number].append(item)
+        while waiting[turn]:
+            yield (item := waiting[turn].popleft())
+            turn += isinstance(item, Finished)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -14,8 +14,6 @@ import PIL.Image
 from PIL import ImageDraw, ImageFont
 
 from canthus.models.arrays import Floats, Image, Ints
-from canthus.models.face.frames import Frame
-from canthus.stream.capture.encoding import Encoder
 
 if TYPE_CHECKING:
     from canthus.stream.watcher import Overlay
@@ -27,23 +25,6 @@ LONGEST_LABEL = 40
 WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "Hiragino Sans GB.ttc", "msyh.ttc")
 """Looked for among the system's fonts, for Chinese, Japanese and Korean names."""
 _SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel
-
-
-class Annotator:
-    """A copy of a video, with the overlays drawn on each frame."""
-
-    def __init__(self, path: Path) -> None:
-        self._encoder = Encoder(path)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *problem: object) -> None:
-        self._encoder.__exit__(*problem)
-
-    def write(self, frame: Frame, overlays: Iterable["Overlay"]) -> None:
-        height, width = frame.grey.shape
-        self._encoder.write(draw(frame.rgb(0, 0, width, height), overlays), frame.time_s)
 
 
 def draw(rgb: Image, overlays: Iterable["Overlay"], scale: float = 1.0) -> Image:

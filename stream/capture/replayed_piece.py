@@ -12,7 +12,8 @@ from canthus.gallery.media.video import Recording
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Frame
 from canthus.stream.archive.pieces import OVERLAP_S
-from canthus.stream.capture.annotation import Annotator
+from canthus.stream.capture.annotation import draw
+from canthus.stream.capture.encoding import Encoder
 from canthus.stream.messages import Request, Status
 from canthus.stream.processes.control import Finished, Piece, Seam, text
 from canthus.stream.sensors.colour import ColourSensor
@@ -38,14 +39,15 @@ class ReplayedPiece:
         head_s = piece.start_s + OVERLAP_S if piece.start_s else math.inf
         try:
             with self._files:
-                annotator = piece.annotate and self._files.enter_context(Annotator(piece.annotate))
+                encoder = piece.annotate and self._files.enter_context(Encoder(piece.annotate))
                 for frame, time in self._depth_frames(watcher) if is_depth else self._video():
                     if frame.time_s >= head_s:
                         yield _seam(watcher, head_s)
                         head_s = math.inf
                     yield from watcher.see(frame, time)
-                    if annotator:
-                        annotator.write(frame, watcher.overlays())
+                    if encoder:
+                        picture = frame.rgb(0, 0, *frame.grey.shape[::-1])
+                        encoder.write(draw(picture, watcher.overlays()), frame.time_s)
                     yield None
             if piece.end_s < math.inf == head_s:
                 yield _seam(watcher, piece.end_s + OVERLAP_S)
@@ -85,7 +87,7 @@ class ReplayedPiece:
             self._count(time_s := number / recording.fps)
             try:
                 if self._piece.annotate or watcher.is_search_due(time_s):
-                    yield DepthPicture(recording.frame(number), time_s), None
+                    yield DepthPicture.of(recording.frame(number), time_s), None
             except InputError as error:
                 self._failure = self._failure or error
 

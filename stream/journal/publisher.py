@@ -13,61 +13,45 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Self
 
 import zmq
 
 from canthus.gallery.records import name_key
 from canthus.models.errors import CanthusError
 from canthus.stream.events import Event
+from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.journal.subscriber import MAX_PULL_BYTES, PATIENCE_S, Pull
 from canthus.stream.keys import Keys, Role
 from canthus.stream.processes.children import RepeatedLogFilter
 from canthus.stream.sockets import Listener
-
-if TYPE_CHECKING:
-    from canthus.stream.journal.journal import Journal
 
 BATCH = 1000
 MAX_WAITING = 10_000
 REPLAY_KEEPS = 100_000
 
 
-class Feed(Protocol):
-    ended: bool
-
-    def span(self) -> tuple[int, int]:
-        """The first and last numbers held. The first is the greater when none is."""
-
-    def start(self, since: int | None) -> int:
-        """Where a subscriber begins. Raises CanthusError if that is not in this stream."""
-
-    def read(self, since: int, pull: Pull) -> list[tuple[int, str]]:
-        """Up to BATCH numbers and events, as JSON, that pass the filters."""
-
-
 class JournalFeed:
     ended = False
 
-    def __init__(self, journal: "Journal") -> None:
+    def __init__(self, journal: Journal) -> None:
         self._journal = journal
 
     def span(self) -> tuple[int, int]:
+        """The first and last numbers held. The first is the greater when none is."""
         return self._journal.first_seq(), self._journal.last_seq()
 
     def start(self, since: int | None) -> int:
+        """Where a subscriber begins. Raises CanthusError if that is not in this stream."""
         last = self._journal.last_seq()
         if since is not None and since > last:
             raise _Ahead(f"event {since} is beyond this journal's last, {last}; start from 0")
         return last if since is None else since
 
     def read(self, since: int, pull: Pull) -> list[tuple[int, str]]:
-        from canthus.stream.journal.journal import Filters
-
-        entries = self._journal.entries(
-            since, BATCH, Filters(pull.cameras, pull.people, pull.types)
-        )
-        return [(entry.seq, entry.json) for entry in entries]
+        """Up to BATCH numbers and events, as JSON, that pass the filters."""
+        filters = Filters(pull.cameras, pull.people, pull.types)
+        return [(entry.seq, entry.json) for entry in self._journal.entries(since, BATCH, filters)]
 
 
 class ReplayFeed:
@@ -122,7 +106,9 @@ class _Waiting:
 class Publisher:
     """Answers from a thread of its own. Call `wake` whenever the feed has grown."""
 
-    def __init__(self, feed: Feed, endpoints: Sequence[str], keys: Keys) -> None:
+    def __init__(
+        self, feed: JournalFeed | ReplayFeed, endpoints: Sequence[str], keys: Keys
+    ) -> None:
         self.malformed = 0
         self.subscribed = threading.Event()
         self._feed = feed

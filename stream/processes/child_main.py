@@ -1,78 +1,18 @@
-"""A child process's entry point, and its view of its parent: orders in, reports out."""
+"""A child process's entry point. Its one argument is its name: `classifier`, or `worker N`."""
 
 import importlib
 import logging
-import os
 import sys
-import threading
-import time
 import traceback
-from collections.abc import Callable
-from queue import SimpleQueue
-from typing import NoReturn
 
 from canthus.models.errors import CanthusError
-from canthus.stream.processes.control import ORDERS, Beat, Logged, Order, Record, text
+from canthus.stream.processes.parent import Parent
 
-BEAT_S = 0.5
-GRACE_S = 1.0
-
-
-class Parent(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self._reports = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)  # whatever a library prints must not be taken for a report
-        self._beat_s = -BEAT_S
-        self._last_beat: Beat | None = None
-        self.task = sys.stdin.buffer.readline()
-        self.orders: SimpleQueue[Order] = SimpleQueue()
-        self.gone = threading.Event()
-        """Set when the parent has dismissed this process, or has died."""
-        self.on_exit: Callable[[], None] = lambda: None
-        if not self.task:
-            self.exit(0)
-        threading.Thread(target=self._listen, name="lifeline", daemon=True).start()
-
-    def _listen(self) -> None:
-        try:
-            for line in sys.stdin.buffer:
-                self.orders.put(ORDERS.validate_json(line))
-        finally:
-            self.gone.set()
-            time.sleep(GRACE_S if self._last_beat else 0)
-            self.exit(0)
-
-    def exit(self, status: int) -> NoReturn:
-        self.on_exit()
-        os._exit(status)  # at once, whatever the other threads are blocked in
-
-    def report(self, report: Record) -> None:
-        assert self.lock
-        with self.lock:
-            try:
-                self._reports.write(report.encode() + b"\n")
-                self._reports.flush()
-            except OSError:
-                self.gone.set()
-
-    def beat(self, matcher: str, time_s: float | None = None) -> None:
-        """Call it at every turn of the main loop. A piece's first frame is told at once."""
-        is_first = time_s is not None and self._last_beat and self._last_beat.time_s is None
-        if is_first or time.monotonic() >= self._beat_s + BEAT_S:
-            self._beat_s = time.monotonic()
-            self._last_beat = Beat(cpu_s=time.process_time(), matcher=matcher, time_s=time_s)
-            self.report(self._last_beat)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.report(Logged(level=record.levelno, text=text(self.format(record))))
-
-
-def _main(program: str) -> NoReturn:
-    parent = Parent()
-    logger = logging.getLogger("canthus")
+if __name__ == "__main__":
+    parent, logger = Parent(), logging.getLogger("canthus")
     logger.addHandler(parent)
     logger.setLevel(logging.INFO)
+    program = sys.argv[1].split()[0]
     try:
         importlib.import_module(f"canthus.stream.processes.{program}_process").main(parent)
     except CanthusError as error:
@@ -83,7 +23,3 @@ def _main(program: str) -> NoReturn:
             traceback.print_exc()
         parent.exit(1)
     parent.exit(0)
-
-
-if __name__ == "__main__":
-    _main(sys.argv[1])

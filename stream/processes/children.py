@@ -54,13 +54,11 @@ class Child:
         self._sending = threading.RLock()
 
     def start(self) -> None:
-        program = "worker" if isinstance(self._task, control.WorkerTask) else "classifier"
-        module = "canthus.stream.processes.child_main"
         with self._sending:
             self.ready, self.failure = None, None
             self.started_s, self.silent_s = time.monotonic(), 0.0
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, program, self.name],
+                [sys.executable, "-P", "-m", "canthus.stream.processes.child_main", self.name],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | _ONE_THREAD,

@@ -1,50 +1,34 @@
 """The classifier's process, the same for live cameras and for replay."""
 
 import logging
-import shutil
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.store.database import StorageError
-from canthus.stream.processes.control import ClassifierTask, local_bus
-
-if TYPE_CHECKING:
-    from canthus.gallery.match.recognizer import Recognizer
-    from canthus.stream.processes.child_main import Parent
+from canthus.gallery.store.store import Store
+from canthus.stream.keys import Keys, Role
+from canthus.stream.messages import MAX_MESSAGE_BYTES
+from canthus.stream.processes.parent import Parent
+from canthus.stream.processes.switchboard import Switchboard
+from canthus.stream.sockets import Listener
 
 log = logging.getLogger(__name__)
 
 _POLL_MS = 100
 
 
-def main(parent: "Parent") -> None:
-    task = ClassifierTask.model_validate_json(parent.task)
-
-    def tidy_up_after_a_killed_parent() -> None:
-        if parent.gone.is_set():
-            shutil.rmtree(task.bus_folder, ignore_errors=True)
-
-    parent.on_exit = tidy_up_after_a_killed_parent
-    _serve(parent, task)
-
-
-def _serve(parent: "Parent", task: ClassifierTask) -> None:
-    from canthus.gallery.describe.describer import Describer
-    from canthus.gallery.match.recognizer import Recognizer
-    from canthus.gallery.store.store import Store
-    from canthus.stream.keys import Keys, Role
-    from canthus.stream.messages import MAX_MESSAGE_BYTES
-    from canthus.stream.processes.switchboard import Switchboard
-    from canthus.stream.sockets import Listener
-
+def main(parent: Parent) -> None:
+    task = parent.task
+    assert task.gallery
     store = Store(task.gallery)
     describer = Describer.load(task.options, store)
     options = replace(task.options, matcher=describer.name)
     recognizer = Recognizer(store, describer, options, background=task.live)
     recognizer.warm_up()
     board = Switchboard(recognizer, options, parent.report)
-    endpoints = [local_bus(task.bus_folder), *([task.listen] if task.listen else [])]
+    endpoints = [task.bus, *([task.listen] if task.listen else [])]
     with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:
         parent.beat(describer.name)
         turned_s = kept_up_since_s = time.monotonic()
@@ -67,7 +51,7 @@ def _serve(parent: "Parent", task: ClassifierTask) -> None:
         board.close()
 
 
-def _refresh(recognizer: "Recognizer") -> None:
+def _refresh(recognizer: Recognizer) -> None:
     try:
         recognizer.refresh()
     except StorageError as error:  # the journal still checks that whoever is named is enrolled

@@ -53,28 +53,27 @@ class Record(BaseModel):
         return self.model_dump_json().encode()
 
 
-# A child's task, which is its first order.
+class Task(Record):
+    """What every child is told first."""
 
-
-class ClassifierTask(Record):
-    gallery: AnyPath
-    options: Options
-    bus_folder: AnyPath
-    listen: str | None = None
-    keys: AnyPath | None = None
-    live: bool = False
-    """A live worker that falls silent is given up on. A replay's is waited for."""
-
-
-class WorkerTask(Record):
-    bus: str
     options: Options
     gallery: AnyPath | None = None
     """None on a host of workers alone, whose health and previews have to take the bus."""
+    connect: str | None = None
+    """The classifier of such a host."""
+    bus_folder: AnyPath | None = None
+    """Holds the socket of a classifier on this host."""
+    listen: str | None = None
     keys: AnyPath | None = None
+    live: bool = True
+    """A live camera that falls silent is given up on. A replay's piece is waited for."""
+
+    @property
+    def bus(self) -> str:
+        return self.connect or f"ipc://{self.bus_folder}/bus"
 
 
-# Later orders.
+# Orders.
 
 
 class Piece(Record):
@@ -215,7 +214,3 @@ REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator
 def text(value: object) -> str:
     """As `str`, but fit for JSON even if it quotes a file name that is not valid text."""
     return str(value).encode(errors="replace").decode()
-
-
-def local_bus(bus_folder: Path) -> str:
-    return f"ipc://{bus_folder / 'bus'}"

@@ -4,15 +4,18 @@ import itertools
 import logging
 import math
 import os
+import shutil
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, Queue
+from tempfile import mkdtemp
 
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.processes.children import INBOX_SIZE, Child, RepeatedLogFilter
-from canthus.stream.processes.control import Exited, Logged, Record, Report, WorkerTask
+from canthus.stream.processes.control import Exited, Logged, Report, Task
 
 log = logging.getLogger(__name__)
 
@@ -25,21 +28,46 @@ _CHECK_S = 0.25
 
 
 class Supervisor:
-    """Call `turn` in a loop. A child that dies, or gets stuck, is started again."""
+    """Call `turn` in a loop. A child that dies, or gets stuck, is started again.
 
-    def __init__(self, stuck_after_s: float = math.inf, *, quiet: bool = False) -> None:
-        """With `quiet`, a child's death is for the caller to tell."""
+    Unless the task names a classifier to connect to, one is started at once, on a private bus.
+    """
+
+    def __init__(self, task: Task, stuck_after_s: float = math.inf) -> None:
         self.children: list[Child] = []
-        self._stuck_after_s, self._quiet = stuck_after_s, quiet
+        self._task, self._stuck_after_s = task, stuck_after_s
         self._inbox: Queue[tuple[Child, Report]] = Queue(INBOX_SIZE)
-        self._log_filter = RepeatedLogFilter()
+        self._log_filter, self._numbers = RepeatedLogFilter(), itertools.count(1)
         self._checked_s = time.monotonic()
+        if not task.connect:
+            self._task = task.model_copy(update={"bus_folder": Path(mkdtemp(prefix="canthus-"))})
+            self.classifier = self._add("classifier")
 
-    def add(self, name: str, task: Record) -> Child:
-        child = Child(name, task, self._inbox)
+    def add_worker(self) -> Child:
+        return self._add(f"worker {next(self._numbers)}")
+
+    def _add(self, name: str) -> Child:
+        child = Child(name, self._task, self._inbox)
         self._start(child)
         self.children.append(child)
         return child
+
+    def add_camera(self, camera: Camera) -> None:
+        """There are as many workers as cores, at most one a camera. The least laden takes it."""
+        if self.holder(camera.name):
+            raise InputError(camera.name, "a camera has this name already", "choose another")
+        camera.secret_address()  # a missing password is told now, not at every attempt
+        workers = [child for child in list(self.children) if child.cameras]
+        workers = workers if len(workers) >= usable_cores() else [self.add_worker()]
+        min(workers, key=lambda worker: len(worker.cameras)).give(camera)
+
+    def remove_camera(self, name: str) -> None:
+        if not (worker := self.holder(name)):
+            raise InputError(name, "no camera on this host has this name", "check its spelling")
+        worker.relieve(name)
+
+    def holder(self, camera: str) -> Child | None:
+        return next((child for child in list(self.children) if camera in child.cameras), None)
 
     def turn(self, timeout_s: float = 0.1) -> tuple[Child, Report] | None:
         """The next report. Raises CanthusError if a child that has never worked says why."""
@@ -62,7 +90,7 @@ class Supervisor:
         child.failures = 0 if now_s > child.started_s + STABLE_S else child.failures + 1
         child.due_s = now_s + RESTART_S[min(child.failures, len(RESTART_S) - 1)]
         child.process, child.ready = None, None
-        if not (self._quiet or child.is_retired):
+        if self._task.live and not child.is_retired:  # a replay tells which file was at fault
             self._log_filter.log(f"the {child.name} {cause}; starting it again")
 
     def _check(self) -> None:
@@ -94,44 +122,15 @@ class Supervisor:
         """End every child, and return their last reports. The `spared` get time to finish."""
         deadline_s, reports = time.monotonic() + grace_s, []
         for child in self.children:
-            child.dismiss() if child in spared and child.ready else child.kill()
+            (child.dismiss if child in spared and child.ready else child.kill)()
         while any(c.reader and c.reader.is_alive() for c in self.children) or self._inbox.qsize():
             for child in self.children if time.monotonic() > deadline_s else ():
                 child.kill()
             with suppress(Empty):
                 reports.append(self._inbox.get(timeout=0.01))
+        if self._task.bus_folder:
+            shutil.rmtree(self._task.bus_folder, ignore_errors=True)
         return reports
-
-
-class WorkerPool:
-    """As many workers as cores, at most one a camera. A camera goes to the one with fewest."""
-
-    def __init__(self, supervisor: Supervisor, task: WorkerTask, cameras: Sequence[Camera]) -> None:
-        self._supervisor, self._task = supervisor, task
-        self._numbers = itertools.count(1)
-        for camera in cameras:
-            self.add(camera)
-
-    @property
-    def _workers(self) -> list[Child]:
-        return [child for child in list(self._supervisor.children) if child.cameras]
-
-    def holder(self, name: str) -> Child | None:
-        return next((worker for worker in self._workers if name in worker.cameras), None)
-
-    def add(self, camera: Camera) -> None:
-        if self.holder(camera.name):
-            raise InputError(camera.name, "a camera has this name already", "choose another")
-        camera.secret_address()  # a missing password is told now, not at every attempt
-        if len(self._workers) < usable_cores():
-            self._supervisor.add(f"worker {next(self._numbers)}", self._task).give(camera)
-        else:
-            min(self._workers, key=lambda worker: len(worker.cameras)).give(camera)
-
-    def remove(self, name: str) -> None:
-        if not (worker := self.holder(name)):
-            raise InputError(name, "no camera on this host has this name", "check its spelling")
-        worker.relieve(name)
 
 
 def usable_cores() -> int:

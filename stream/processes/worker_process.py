@@ -10,7 +10,7 @@ import socket
 import time
 from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import zmq
 
@@ -22,11 +22,9 @@ from canthus.stream.capture.live_camera import LiveCamera
 from canthus.stream.capture.replayed_piece import ReplayedPiece
 from canthus.stream.keys import Keys
 from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Ack, Hello, Refusal, Reply, Request
-from canthus.stream.processes.control import Drop, Order, Piece, Preview, Watch, WorkerTask
+from canthus.stream.processes.control import Drop, Order, Piece, Preview, Watch
+from canthus.stream.processes.parent import Parent
 from canthus.stream.sockets import Disconnected, Line
-
-if TYPE_CHECKING:
-    from canthus.stream.processes.child_main import Parent
 
 HELLO_TIMEOUT_S, ANSWER_TIMEOUT_S = 3.0, 10.0
 """For a live camera. A piece waits for as long as it takes."""
@@ -35,19 +33,19 @@ IDLE_S = 0.05
 """The longest that an order, or a camera's status, waits for the loop to wake."""
 
 
-def main(parent: "Parent") -> None:
-    Worker(WorkerTask.model_validate_json(parent.task), parent).run()
+def main(parent: Parent) -> None:
+    Worker(parent).run()
 
 
 class Worker:
-    def __init__(self, task: WorkerTask, parent: "Parent") -> None:
-        self._task, self._parent = task, parent
+    def __init__(self, parent: Parent) -> None:
+        self._task, self._parent = parent.task, parent
         self._turns: list[Connection] = []
         """Whoever has waited longest for a turn comes first."""
         self._was_relieved = False
         self._bell, self._button = socket.socketpair()
         self._button.setblocking(False)
-        self._load(task.options)  # a good guess, made while the classifier starts
+        self._load(parent.task.options)  # a good guess, made while the classifier starts
 
     def run(self) -> None:
         """Until the parent is gone, or has relieved it of its last camera."""

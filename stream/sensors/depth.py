@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from canthus.models.arrays import Floats, Image
+from canthus.models.arrays import Floats
 from canthus.models.face.frames import Frame, Still
 from canthus.stream.attention import Attention
 from canthus.stream.sensors.sensor import Measurement, Sensor, is_watched, zone_mask
@@ -22,26 +21,18 @@ MOVED_MM, MOVED_SHARE = 40.0, 0.002
 """An empty scene is searched again once this share of its pixels has moved this far."""
 
 
-@dataclass(frozen=True)
-class DepthPicture:
-    """A depth frame as a `Frame`. Without colour, what is nearer is brighter."""
+@dataclass(frozen=True, kw_only=True)
+class DepthPicture(Still):
+    """A depth frame, and a picture of it. Without colour, what is nearer is brighter."""
 
     depth: "DepthFrame"
-    time_s: float
 
-    @cached_property
-    def _still(self) -> Still:
-        if self.depth.colour is not None:
-            return Still.from_rgb(self.depth.colour)
-        grey = np.interp(self.depth.depth_mm, [0, 1, 400, 2000], [0, 255, 255, 40])
-        return Still.from_rgb(np.dstack([grey.astype(np.uint8)] * 3))
-
-    @property
-    def grey(self) -> Image:
-        return self._still.grey
-
-    def rgb(self, left: int, top: int, right: int, bottom: int, shrink: int = 1) -> Image:
-        return self._still.rgb(left, top, right, bottom, shrink)
+    @classmethod
+    def of(cls, depth: "DepthFrame", time_s: float) -> "DepthPicture":
+        if (image := depth.colour) is None:
+            grey = np.interp(depth.depth_mm, [0, 1, 400, 2000], [0, 255, 255, 40])
+            image = np.dstack([grey.astype(np.uint8)] * 3)
+        return cls(**vars(Still.from_rgb(image, time_s)), depth=depth)
 
 
 class DepthSensor(Sensor):

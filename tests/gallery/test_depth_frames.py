@@ -221,7 +221,7 @@ class Watching:
     def see(self, *visitors):
         self._time_s += 1
         depth, _ = room(*visitors, seed=int(self._time_s))
-        settle(self.watcher.see(DepthPicture(DepthFrame(depth, LENS), self._time_s)), self.ask)
+        settle(self.watcher.see(DepthPicture.of(DepthFrame(depth, LENS), self._time_s)), self.ask)
 
     @property
     def story(self):

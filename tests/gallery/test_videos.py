@@ -7,6 +7,7 @@ import av
 import numpy as np
 import pytest
 from camera_support import write_blank_video
+from PIL import Image
 
 from canthus.gallery.media.video import Recording
 from canthus.models.errors import InputError
@@ -139,3 +140,13 @@ def test_frames_past_the_limit_are_refused_before_any_is_decoded(tmp_path):
     path.write_bytes(b"YUV4MPEG2 W12000 H12000 F25:1 Ip A1:1 C420jpeg\nFRAME\n" + bytes(1000))
     with pytest.raises(InputError, match="12000x12000 are too large; scale it to 8K"):
         Recording(path)
+
+
+def test_a_damaged_picture_is_told_of_after_the_rest_of_its_folder(tmp_path):
+    for number in range(4):
+        Image.new("RGB", (64, 64)).save(tmp_path / f"{number}.png")
+    (tmp_path / "1.png").write_bytes((tmp_path / "1.png").read_bytes()[:50])
+    times_s = []
+    with pytest.raises(InputError, match=r"1\.png"), Recording(tmp_path) as recording:
+        times_s.extend(frame.time_s for frame in recording.frames())
+    assert times_s == [0, 0.2, 0.3]

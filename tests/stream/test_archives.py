@@ -10,9 +10,13 @@ import pytest
 from camera_support import free_port, wait_until
 from service_support import Running, finished, names, repeated
 
-from canthus.stream import replay
+from canthus.gallery.store.store import Store
+from canthus.models.options import Options
+from canthus.stream import Scope, replay
 from canthus.stream.archive import pieces
+from canthus.stream.archive.checkpoints import Checkpoints
 from canthus.stream.archive.pieces import OVERLAP_S, Footage, find_footage, plan
+from canthus.stream.processes.control import Finished, Piece
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +109,26 @@ def test_an_interrupted_run_resumes(archive, enrolled, tmp_path):
     assert [e["camera"] for e in second.events if e["type"] == "identified"] == CAMERAS
     assert names(second.events) == ["Synthetic 1"] * 3
     assert not any("Synthetic" in path.read_text() for path in kept.iterdir())
+
+
+@pytest.mark.parametrize("change", [None, "frame", "embedder", "zones"])
+def test_a_checkpoint_is_used_only_while_nothing_that_it_rests_on_changes(
+    weights, enrolled, tmp_path, monkeypatch, change
+):
+    frame, embedder = tmp_path / "frames/1.png", tmp_path / "own.onnx"
+    frame.parent.mkdir()
+    frame.write_bytes(b"one picture")
+    embedder.write_bytes(b"one network")
+    monkeypatch.setenv("CANTHUS_EMBEDDER", str(embedder))
+    piece, items = Piece(number=0, path=frame.parent, camera="frames"), [Finished(frames=1)]
+    with Store(enrolled) as store:
+        list(Checkpoints(tmp_path / "kept", store, Options()).saving([piece], [(0, items[0])]))
+        if change == "zones":
+            piece = piece.model_copy(update={"scope": Scope(min_face_px=30)})
+        elif change:
+            {"frame": frame, "embedder": embedder}[change].write_bytes(b"another one, in its place")
+        kept = Checkpoints(tmp_path / "kept", store, Options()).load(piece)
+    assert kept == (None if change else items)
 
 
 def test_a_dask_cluster_finishes_although_a_worker_is_killed(archive, enrolled, tmp_path):

@@ -19,7 +19,7 @@ from camera_support import free_port, wait_until
 from service_support import CANTHUS, Running, finished, names, repeated
 
 from canthus.models.errors import InputError
-from canthus.stream import replay
+from canthus.stream import Scope, replay
 from canthus.stream.events import Event
 
 
@@ -135,6 +135,23 @@ def test_publishing_waits_for_a_subscriber_and_annotation_keeps_every_frame(
     assert subscriber.events == run.events
     with av.open(out) as marked, av.open(video) as plain:
         assert sum(1 for _ in marked.decode(video=0)) == plain.streams.video[0].frames
+
+
+def test_a_cameras_zones_and_smallest_face_apply_to_its_recordings(
+    enrolled, standing_video, tmp_path
+):
+    config = tmp_path / "canthus.toml"
+    config.write_text(
+        f'gallery = "{enrolled}"\n[[cameras]]\nname = "door"\naddress = "rtsp://door.example"\n'
+        "ignore_zones = [[[0.5, 0], [1, 0], [1, 1], [0.5, 1]]]  # where the stranger stands"
+    )
+    run = finished("replay", standing_video, "--config", config, "--camera", "door")
+    assert [event["type"] for event in run.events] == ["identified", "departed"]
+    assert names(run.events) == ["Synthetic 1"]
+    (note,) = finished("replay", standing_video, "--config", config, "--camera", "gate").notes
+    assert "gate: no camera has this name; choose from door" in note
+    events = replay(standing_video, enrolled, scope=Scope(min_face_px=56))
+    assert [(event.type, event.reason) for event in events] == [("departed", "too_small")] * 2
 
 
 def test_the_video_is_not_overwritten_by_its_annotation(enrolled, video):

@@ -150,6 +150,14 @@ def test_a_wrong_password_is_said_to_be_wrong_and_never_shown(media_server, blan
     assert 1 <= len(frames) <= 6
 
 
+def test_a_long_watch_is_sampled_from_end_to_end_in_a_bounded_number_of_frames(
+    blank_video, monkeypatch
+):
+    monkeypatch.setattr(sources, "MOST_FRAMES", 6)
+    frames = camera_frames(str(blank_video), seconds=4.0)
+    assert len(frames) <= 6 and frames[-1].time_s - frames[0].time_s > 2.4
+
+
 def test_a_motion_jpeg_camera_is_read_over_http():
     picture = io.BytesIO()
     Image.new("RGB", (320, 240), (200, 30, 30)).save(picture, "JPEG")

@@ -4,7 +4,7 @@ import asyncio
 import json
 import stat
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from canthus.stream.journal.journal import Journal
 from canthus.stream.journal.publisher import JournalFeed, Publisher, ReplayFeed
 from canthus.stream.journal.subscriber import MAX_PULL_BYTES
 from canthus.stream.keys import Keys, Role
-from canthus.stream.sockets import KeyRefused, events_endpoint
+from canthus.stream.sockets import KeyRefused, Line, events_endpoint
 
 
 @pytest.fixture
@@ -211,3 +211,16 @@ def test_a_subscriber_does_not_speak_to_a_server_that_it_does_not_trust(
         s.fetch()
         assert s.pending == 0
     assert "canthus keys trust" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "name", ["", " ", "a\nb", "x" * 5000], ids=["empty", "blank", "two", "long"]
+)
+def test_a_name_that_nobody_can_have_is_refused_at_both_ends(journal, keys, name):
+    with pytest.raises(CanthusError, match="the name"):
+        subscribe(gallery=journal.store.folder, people=name)
+    journal.append(strangers(1))
+    line = Line(events_endpoint(journal.store.folder), keys, MAX_PULL_BYTES)
+    with publishing(journal, keys), closing(line):
+        answer = line.call(json.dumps({"since": 0, "people": [name]}).encode(), 30)
+    assert "malformed" in json.loads(answer)["error"]

@@ -75,12 +75,7 @@ class Running:
         return self.events[-1]["seq"] if self.events else 0
 
     def children(self):
-        """By the name that each has in the process list."""
-        found = {}
-        for child in psutil.Process(self.process.pid).children():
-            with contextlib.suppress(psutil.Error):
-                if "canthus.stream.processes.child_main" in (command := child.cmdline()):
-                    found[command[-1]] = child
+        found = children_of(self.process.pid)
         self._seen |= set(found.values())
         return found
 
@@ -115,6 +110,16 @@ class Running:
             print(*self.notes, *self.events[-8:], sep="\n", file=sys.stderr)
 
 
+def children_of(pid):
+    """By the name that each has in the process list."""
+    found = {}
+    for child in psutil.Process(pid).children():
+        with contextlib.suppress(psutil.Error):
+            if "canthus.stream.processes.child_main" in (command := child.cmdline()):
+                found[command[-1]] = child
+    return found
+
+
 def _alive(process):
     with contextlib.suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
@@ -132,7 +137,7 @@ def names(events):
 
 
 def assert_story_is_straight(events):
-    """Numbers have no gap, visits with a verdict end once, and ups and downs alternate."""
+    """Numbers have no gap, visits end once and while their camera is up; states alternate."""
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     assert len({event["id"] for event in events}) == len(events)
     decided = {e["track"] for e in events if e["type"] in ("identified", "unknown")}
@@ -141,6 +146,10 @@ def assert_story_is_straight(events):
     for camera in {event["camera"] for event in events}:
         states = [e["type"] for e in events if e["camera"] == camera and "camera_" in e["type"]]
         assert all(a != b for a, b in pairwise(states)), states
+        is_up = not states  # a replay's camera is never said to be
+        for event in (event for event in events if event["camera"] == camera):
+            assert is_up or not event["track"], event
+            is_up = {"camera_up": True, "camera_down": False}.get(event["type"], is_up)
 
 
 def repeated(video, times, path):

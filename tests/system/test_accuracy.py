@@ -5,6 +5,8 @@ worse. The published figures come from tests/benchmarks/scenes.py.
 """
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,10 +20,21 @@ from canthus.stream import replay
 BASELINE = json.loads(Path(__file__).with_name("accuracy_baseline.json").read_text())
 
 
+@pytest.fixture(scope="module")
+def crossings(shared, tmp_path_factory):
+    """A short scene in which people walk across the room in front of each other."""
+    scene = tmp_path_factory.mktemp("crossings")
+    film = [sys.executable, shared / "bench/make_scene.py", shared / "data/london/plan.json", scene]
+    how = ["--crossing", "--visits", "24", "--gap", "1.0", "--size", "1280x720", "--seed", "3"]
+    subprocess.run([*film, *how], check=True)
+    return scene
+
+
 @pytest.mark.parametrize("case", BASELINE)
-def test_a_scene_is_read_as_well_as_the_baseline(shared, weights, tmp_path, case):
+def test_a_scene_is_read_as_well_as_the_baseline(shared, weights, tmp_path, case, request):
     name, matcher = case.split()
-    scene, common = shared / "scenes" / name, ("--gallery", tmp_path, "--matcher", matcher)
+    scene = request.getfixturevalue(name) if name == "crossings" else shared / "scenes" / name
+    common = ("--gallery", tmp_path, "--matcher", matcher)
     assert finished("enroll", "--from", scene / "people", *common).status == 0
     events = finished("replay", scene / "scene.mp4", "--jobs", 1, *common).events
     found, limits = score(shared, map(json.dumps, events), scene), BASELINE[case]
@@ -31,7 +44,7 @@ def test_a_scene_is_read_as_well_as_the_baseline(shared, weights, tmp_path, case
 
 
 @pytest.mark.parametrize("matcher", [MatcherName.RGD, MatcherName.FUSED])
-@pytest.mark.parametrize("signer", ["signer1", "signer2"])
+@pytest.mark.parametrize("signer", [f"signer{number}" for number in range(1, 6)])
 def test_a_signer_is_named_in_their_other_clips_and_nobody_else_is(
     shared, weights, tmp_path, matcher, signer
 ):

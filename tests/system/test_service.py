@@ -1,5 +1,6 @@
 """The live service, against a real RTSP server."""
 
+import os
 import re
 import signal
 import sys
@@ -13,21 +14,33 @@ import numpy as np
 import pytest
 import zmq
 from camera_support import PASSWORD, free_port, wait_until, write_blank_video
-from service_support import Running, assert_story_is_straight, finished, kill_at_random, names
+from service_support import (
+    Running,
+    assert_story_is_straight,
+    children_of,
+    finished,
+    kill_at_random,
+    names,
+)
 from store_support import bytes_in
 
 from canthus.gallery import Gallery
+from canthus.gallery.describe.describer import Describer
+from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
+from canthus.models.options import MatcherName, Options
 from canthus.stream import Event, subscribe
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys, Role
 from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Hello, Status
+from canthus.stream.processes import supervisor
 from canthus.stream.processes.control import WORKER_STOPPED
-from canthus.stream.processes.supervisor import usable_cores
+from canthus.stream.processes.switchboard import Switchboard
 from canthus.stream.service import Service, Site
-from canthus.stream.sockets import KeyRefused, Line
+from canthus.stream.sockets import KeyRefused, Line, Listener
 
 
 @pytest.fixture
@@ -79,7 +92,7 @@ def test_cameras_fail_apart_and_come_back(
         assert second.status == 1 and "a service is already using it" in second.notes[0]
         arguments = [" ".join(child.cmdline()) for child in run.children().values()]
         assert run.finish(signal.SIGTERM) == 0
-        assert len(arguments) == 1 + min(2, usable_cores()) and not run.survivors()
+        assert len(arguments) == 1 + min(2, supervisor.usable_cores()) and not run.survivors()
     assert sum("using the rgd matcher" in note for note in run.notes) == 1
     assert_story_is_straight(run.events)
     assert all(event["box"][0] < 320 for event in run.events if event["box"])
@@ -151,6 +164,96 @@ def test_the_gallery_can_be_changed_in_the_middle_of_a_visit(media_server, enrol
         assert [event.seq for event in kept] == list(range(1, len(kept) + 1))
         files = bytes_in(enrolled)
         assert b"Quixote" not in files and b"Newcomer" not in files
+
+
+def test_cameras_share_workers_and_come_and_go_without_a_restart(enrolled, video, monkeypatch):
+    monkeypatch.setattr(supervisor, "usable_cores", lambda: 2)
+    a, b, c = (Camera(name=name, address=str(video)) for name in "abc")
+
+    def workers():
+        return {name: child for name, child in children_of(os.getpid()).items() if "worker" in name}
+
+    def expect(kind, camera, since=0):
+        wanted = Filters(cameras=[camera], types=[kind])
+        return wait_until(lambda: service.journal.read(since, filters=wanted))[0]
+
+    with Service(Site(enrolled, cameras=[a])) as service:
+        expect("identified", "a")
+        assert list(workers()) == ["worker 1"]
+        service.add_camera(b)
+        service.add_camera(c)
+        with pytest.raises(CanthusError, match="has this name already"):
+            service.add_camera(a)
+        since = max(expect("identified", name).seq for name in "bc")
+        assert sorted(workers()) == ["worker 1", "worker 2"]
+
+        workers()["worker 1"].kill()
+        for name in "ac":
+            down = expect("camera_down", name, since)
+            assert down.detail == WORKER_STOPPED
+            expect("identified", name, expect("camera_up", name, down.seq).seq)
+
+        for name in "bc":
+            since = expect("identified", name, service.journal.last_seq()).seq
+            service.remove_camera(name)
+            assert expect("camera_down", name, since).detail == "it was removed"
+        with pytest.raises(CanthusError, match="no camera"):
+            service.remove_camera("b")
+        wait_until(lambda: list(workers()) == ["worker 1"])
+        expect("identified", "a", service.journal.last_seq())
+        assert [health.name for health in service.health()] == ["a"]
+    with Journal(enrolled) as journal:
+        events = [event.model_dump(mode="json") for event in journal.read(0, 100_000)]
+    assert_story_is_straight(events)
+    downs = [event["camera"] for event in events if event["type"] == "camera_down"]
+    assert sorted(downs) == ["a", "a", "b", "c", "c"]
+
+
+def test_a_worker_goes_on_while_one_cameras_reply_is_late(enrolled, video, tmp_path, program):
+    """The classifier here is real, behind a bus that never answers the camera `slow`'s look."""
+    endpoint, options, told = f"ipc://{tmp_path}/bus", Options(MatcherName.RGD), []
+    one_core = [program("taskset"), "-c", str(min(os.sched_getaffinity(0)))]
+    sources = (f"slow={video}", f"quick={video}")
+    with (
+        Store(enrolled) as store,
+        Listener([endpoint], Keys(), Role.WORKER, MAX_MESSAGE_BYTES) as bus,
+        Running("worker", *sources, "--connect", endpoint, under=one_core) as run,
+    ):
+        board = Switchboard(
+            Recognizer(store, Describer.load(options), options), options, told.append
+        )
+        slow, unanswered = None, 0
+
+        def serve():
+            nonlocal slow, unanswered
+            while bus.socket.poll(20):
+                peer, message = bus.receive()
+                slow = peer if b'"camera":"slow"' in message else slow
+                if peer == slow and b'"kind":"look"' in message:
+                    unanswered += 1
+                    told.clear()
+                else:
+                    bus.send(peer, board.answer(peer, message, time.monotonic()).encode())
+            said = [
+                (o.camera, item.type) for o in told for item in o.items if isinstance(item, Event)
+            ]
+            return unanswered and ("quick", "identified") in said
+
+        run.until(serve)
+        assert list(run.children()) == ["worker 1"]
+        assert unanswered == 1 and not any("does not answer" in note for note in run.notes)
+
+
+def test_a_host_of_workers_shows_its_health_and_picture_through_the_bus(enrolled, video, tmp_path):
+    endpoint = f"ipc://{tmp_path}/bus"
+    with (
+        Service(Site(enrolled, listen=endpoint)) as service,
+        Running("worker", f"yard={video}", "--connect", endpoint) as run,
+    ):
+        jpeg = run.until(lambda: service.preview("yard"))
+        assert cv2.imdecode(np.frombuffer(jpeg, np.uint8), 1).shape == (360, 640, 3)
+        (health,) = service.health()
+        assert (health.name, health.up, health.width) == ("yard", True, 640)
 
 
 def test_a_full_disk_is_told_and_damages_nothing(enrolled, video, tmp_path, program):
