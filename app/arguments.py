@@ -1,16 +1,16 @@
-"""Options that several commands share. Use them as annotations, with these defaults:
+"""Options that several commands share."""
 
-def command(gallery: GalleryOption = None, matcher: MatcherOption = DEFAULTS.matcher): ...
-"""
-
+import inspect
+from collections.abc import Callable
 from datetime import datetime
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from canthus.gallery.location import default_folder
-from canthus.models.options import EmbeddingName, EvidenceName, MatcherName, Options, SvmName
+from canthus.models.options import MatcherName, Options
 
 DEFAULTS = Options()
 
@@ -25,25 +25,34 @@ GalleryOption = Annotated[
 MatcherOption = Annotated[
     MatcherName,
     typer.Option(
-        "--matcher", help="rgd needs no download; fused adds 11 MB of weights; auto prefers fused."
+        "--matcher", help="rgd needs no download; fused adds 14 MB of weights; auto prefers fused."
     ),
 ]
-FalseAlarmOption = Annotated[
-    float,
-    typer.Option(
-        "--false-alarm",
+_MATCHING = {
+    "false_alarm": typer.Option(
         metavar="SHARE",
         help="The share of strangers' visits that may get a name. Lower names fewer people.",
     ),
-]
-EmbeddingOption = Annotated[
-    EmbeddingName, typer.Option("--embedding", help="How error vectors are reduced for the SVMs.")
-]
-SvmOption = Annotated[SvmName, typer.Option("--svm", help="How the SVMs are arranged.")]
-EvidenceOption = Annotated[
-    EvidenceName,
-    typer.Option("--evidence", help="Everything, or the radial geodesic error vector alone."),
-]
+    "embedding": typer.Option(help="How error vectors are reduced for the SVMs."),
+    "svm": typer.Option(help="How the SVMs are arranged."),
+    "evidence": typer.Option(help="Everything, or the radial geodesic error vector alone."),
+}
+
+
+def matching(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command an option for each field of `Options`, and passes them as its `options`."""
+    own, fields = inspect.signature(command).parameters, inspect.signature(Options).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        options = Options(**{name: given.pop(name) for name in fields})
+        command(**given, **({"options": options} if "options" in own else {}))
+
+    kinds = {name: Annotated[fields[name].annotation, said] for name, said in _MATCHING.items()}
+    added = [field.replace(annotation=kinds.get(n, MatcherOption)) for n, field in fields.items()]
+    parameters = [*(one for name, one in own.items() if name != "options"), *added]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    return run
 
 
 def gallery_folder(option: Path | None) -> Path:

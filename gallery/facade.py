@@ -158,6 +158,6 @@ class Gallery:
 
         retry = fetch and self.options.matcher == "auto"
         if self._describer is None or (retry and self._describer.name == "rgd"):
-            self._describer = Describer.load(self.options, self.store, fetch=fetch)
+            self._describer = Describer.load(self.options, fetch=fetch)
             vars(self).pop("_recognizer", None)
         return self._describer

@@ -11,13 +11,10 @@ from typer.core import TyperGroup
 from canthus.app import output
 from canthus.app.arguments import (
     DEFAULTS,
-    EmbeddingOption,
-    EvidenceOption,
-    FalseAlarmOption,
     GalleryOption,
     MatcherOption,
-    SvmOption,
     gallery_folder,
+    matching,
 )
 from canthus.models.options import EvidenceName, Options
 
@@ -45,6 +42,7 @@ def register(app: typer.Typer) -> None:
 
 
 @group.command(DEFAULT)
+@matching
 def site(
     path: Annotated[
         Path, typer.Argument(metavar="PATH", help="A folder of photos per person, or a video.")
@@ -70,17 +68,12 @@ def site(
         ),
     ] = False,
     gallery: GalleryOption = None,
-    matcher: MatcherOption = DEFAULTS.matcher,
-    false_alarm: FalseAlarmOption = DEFAULTS.false_alarm,
-    embedding: EmbeddingOption = DEFAULTS.embedding,
-    svm: SvmOption = DEFAULTS.svm,
-    evidence: EvidenceOption = DEFAULTS.evidence,
+    options: Options = DEFAULTS,
 ) -> None:
     """Measure on your own labelled photos or video. The word `site` may be left out."""
     is_video = bool(labels or people) or not path.is_dir()
     if is_video and enroll != 1:
         raise typer.BadParameter("--enroll goes with a folder per person")
-    options = Options(matcher, false_alarm, embedding, svm, evidence)
     from canthus.app.evaluation import report
     from canthus.app.evaluation.site import Evaluation
     from canthus.gallery.describe.describer import Describer

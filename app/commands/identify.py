@@ -10,12 +10,8 @@ import typer
 from canthus.app import output
 from canthus.app.arguments import (
     DEFAULTS,
-    EmbeddingOption,
-    EvidenceOption,
-    FalseAlarmOption,
     GalleryOption,
-    MatcherOption,
-    SvmOption,
+    matching,
 )
 from canthus.models.errors import InputError, Reason
 from canthus.models.options import Options
@@ -29,6 +25,7 @@ def register(app: typer.Typer) -> None:
     app.command()(identify)
 
 
+@matching
 def identify(
     files: Annotated[
         list[Path],
@@ -51,16 +48,11 @@ def identify(
         ),
     ] = None,
     gallery: GalleryOption = None,
-    matcher: MatcherOption = DEFAULTS.matcher,
-    false_alarm: FalseAlarmOption = DEFAULTS.false_alarm,
-    embedding: EmbeddingOption = DEFAULTS.embedding,
-    svm: SvmOption = DEFAULTS.svm,
-    evidence: EvidenceOption = DEFAULTS.evidence,
+    options: Options = DEFAULTS,
 ) -> None:
     """Say who is in photos or scans, a line for each face."""
     if (explain or colour) and (len(files) > 1 or files[0].is_dir()):
         raise typer.BadParameter("--explain and --colour go with one file")
-    options = Options(matcher, false_alarm, embedding, svm, evidence)
     from canthus.gallery import Gallery
 
     with Gallery(gallery, options) as enrolled, output.Failures() as failures:

@@ -8,16 +8,12 @@ import typer
 from canthus.app import output
 from canthus.app.arguments import (
     DEFAULTS,
-    EmbeddingOption,
-    EvidenceOption,
-    FalseAlarmOption,
     GalleryOption,
     MatcherOption,
-    SvmOption,
+    matching,
 )
 from canthus.app.commands.keys import KeysOption
 from canthus.models.errors import CanthusError, InputError
-from canthus.models.options import Options
 
 if TYPE_CHECKING:
     from canthus.app.settings import Settings
@@ -71,7 +67,6 @@ def settings_of(
         if name in Settings.model_fields
         and getattr(context.get_parameter_source(name), "name", None) == "COMMANDLINE"
     }
-    Options(false_alarm=given.get("false_alarm", DEFAULTS.false_alarm))  # refuses one out of range
     cameras = with_sources(settings.cameras, sources or [])
     return Settings.model_validate({**vars(settings), **given, "cameras": cameras})
 
@@ -84,6 +79,7 @@ def camera_named(name: str, settings: "Settings") -> "Camera":
     return known[name]
 
 
+@matching
 def run(
     context: typer.Context,
     sources: Sources = None,
@@ -94,11 +90,6 @@ def run(
     listen: ListenOption = None,
     keys: KeysOption = None,
     quiet: QuietOption = False,
-    matcher: MatcherOption = DEFAULTS.matcher,
-    false_alarm: FalseAlarmOption = DEFAULTS.false_alarm,
-    embedding: EmbeddingOption = DEFAULTS.embedding,
-    svm: SvmOption = DEFAULTS.svm,
-    evidence: EvidenceOption = DEFAULTS.evidence,
 ) -> None:
     """Watch live cameras, and print and keep their events."""
     from canthus.app.serving import serve
@@ -109,6 +100,7 @@ def run(
     serve(settings, quiet=quiet)
 
 
+@matching
 def classifier(
     context: typer.Context,
     config: ConfigOption = None,
@@ -118,11 +110,6 @@ def classifier(
     publish: PublishOption = None,
     keys: KeysOption = None,
     quiet: QuietOption = False,
-    matcher: MatcherOption = DEFAULTS.matcher,
-    false_alarm: FalseAlarmOption = DEFAULTS.false_alarm,
-    embedding: EmbeddingOption = DEFAULTS.embedding,
-    svm: SvmOption = DEFAULTS.svm,
-    evidence: EvidenceOption = DEFAULTS.evidence,
 ) -> None:
     """Run the half that holds the gallery, for workers on other hosts."""
     from canthus.app.serving import serve

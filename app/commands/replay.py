@@ -12,14 +12,9 @@ import typer
 
 from canthus.app import output
 from canthus.app.arguments import (
-    DEFAULTS,
-    EmbeddingOption,
-    EvidenceOption,
-    FalseAlarmOption,
     GalleryOption,
-    MatcherOption,
-    SvmOption,
     gallery_folder,
+    matching,
 )
 from canthus.app.commands.keys import KeysOption
 from canthus.app.commands.live import ConfigOption, camera_named, settings_of
@@ -35,6 +30,7 @@ def register(app: typer.Typer) -> None:
     app.command()(subscribe)
 
 
+@matching
 def replay(
     context: typer.Context,
     videos: Annotated[
@@ -67,11 +63,6 @@ def replay(
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
     ] = None,
-    matcher: MatcherOption = DEFAULTS.matcher,
-    false_alarm: FalseAlarmOption = DEFAULTS.false_alarm,
-    embedding: EmbeddingOption = DEFAULTS.embedding,
-    svm: SvmOption = DEFAULTS.svm,
-    evidence: EvidenceOption = DEFAULTS.evidence,
 ) -> None:
     """Print the events of recordings, as fast as possible."""
     from canthus.stream.archive import replays

@@ -8,7 +8,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,9 +31,6 @@ from canthus.models.rgd import RayFace, error_vector, fit_model
 from canthus.models.scoring.evidence import RAYS, Look
 from canthus.models.scoring.ray_training import ray_face
 from canthus.models.scoring.whitening import view_terms
-
-if TYPE_CHECKING:
-    from canthus.gallery.store.store import Store
 
 SMALLEST_PUPILS_PX = 12.0
 MOST_FACES = 64
@@ -91,9 +87,7 @@ class Describer:
         return Describer(self._networks, self.own_embedder, self.fitted)
 
     @classmethod
-    def load(
-        cls, options: Options, store: "Store | None" = None, fetch: bool = False
-    ) -> "Describer":
+    def load(cls, options: Options, fetch: bool = False) -> "Describer":
         """With `fetch`, weights that are missing are downloaded."""
         if options.matcher == MatcherName.RGD:
             return cls(None)

@@ -23,7 +23,7 @@ def main(parent: Parent) -> None:
     task = parent.task
     assert task.gallery
     store = Store(task.gallery)
-    describer = Describer.load(task.options, store)
+    describer = Describer.load(task.options)
     options = replace(task.options, matcher=describer.name)
     recognizer = Recognizer(store, describer, options, background=task.live)
     recognizer.warm_up()

@@ -15,7 +15,6 @@ from typing import Any
 import zmq
 
 from canthus.gallery.describe.describer import Describer
-from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
 from canthus.stream.capture.live_camera import LiveCamera
@@ -93,8 +92,7 @@ class Worker:
             self._button.send(b"!")
 
     def _load(self, options: Options) -> None:
-        gallery = self._task.gallery
-        self._describer = Describer.load(options, Store(gallery) if gallery else None)
+        self._describer = Describer.load(options)
         self._describer.warm_up()
 
     def describer_for(self, ack: Ack) -> Describer:

@@ -90,7 +90,7 @@ def conversation(gallery, video, seconds):
     said = []
     status = Status(up=True, note=Figures(health=CameraHealth(name=""))).encode()
     with Store(gallery) as store, Recording(video) as recording:
-        describer = Describer.load(Options(), store)
+        describer = Describer.load(Options())
         classifier = Classifier(Recognizer(store, describer, Options()))
 
         def overhear(request):

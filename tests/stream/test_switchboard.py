@@ -29,7 +29,7 @@ def greet(board, peer, now_s=0.0):
 @pytest.fixture(scope="module")
 def recognizer(_three_enrolled):
     with Store(_three_enrolled) as store:
-        yield Recognizer(store, Describer.load(OPTIONS, store), OPTIONS)
+        yield Recognizer(store, Describer.load(OPTIONS), OPTIONS)
 
 
 @pytest.fixture(scope="module")
