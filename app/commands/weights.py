@@ -13,11 +13,12 @@ def register(app: typer.Typer) -> None:
 
 
 def fetch(gallery: GalleryOption = None) -> None:
-    """Download the weights (11 MB) and check them.
+    """Download the weights (14 MB) and check them.
 
     They go to the folder in CANTHUS_MODELS, else to your cache folder, and serve every gallery.
     """
     from canthus.gallery.describe.weights import download
 
     for role, path in vars(download()).items():
-        output.result({"role": role, "file": str(path)}, f"{role}: {path}")
+        if path:
+            output.result({"role": role, "file": str(path)}, f"{role}: {path}")

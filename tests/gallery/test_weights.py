@@ -1,96 +1,153 @@
-"""Fetching the weights, from a local server that answers as the hub does."""
+"""Fetching the weights, from a local server that answers as their makers' hosts do."""
 
-import hashlib
-import os
+import queue
+import shutil
 import socket
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from canthus.gallery.describe import weights as module
-from canthus.gallery.describe.weights import DETECTOR, EMBEDDER, locate
+from canthus.gallery.describe.weights import (
+    DETECTOR,
+    EMBEDDER,
+    OPTIONAL,
+    REQUIRED,
+    SECOND_EMBEDDER,
+    BackgroundFetch,
+    Weights,
+    download,
+    locate,
+)
 from canthus.models.errors import InputError
+
+ALL = (*REQUIRED, *OPTIONAL)
 
 
 @pytest.fixture
-def hub(shared):
-    files = {
-        f"/{network.repository}/resolve/main/{network.file}": (
-            shared / "models" / network.file
-        ).read_bytes()
-        for network in (DETECTOR, EMBEDDER)
-    }
+def hosts(shared, tmp_path, monkeypatch):
+    """Both hosts in one. It redirects to its files as the hub does, and keeps what was asked."""
 
-    class Hub(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            server.requests.append((self.command, self.path, self.headers.get("authorization")))
-            self.send_response(200)
-            self.send_header("content-length", len(files[self.path]))
-            self.send_header("etag", hashlib.sha256(files[self.path]).hexdigest())
-            self.send_header("x-repo-commit", "0" * 40)
-            self.end_headers()
-
+    class Host(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.do_HEAD()
-            self.wfile.write(files[self.path])
+            name = self.path.rpartition("/")[2]
+            if self.path in paths:
+                server.asked.append((name, self.headers.get("authorization")))
+                time.sleep(server.delays_s.get(name, 0))
+                self.send_response(302)
+                self.send_header("location", f"/store/{name}")
+                self.end_headers()
+            elif self.path.startswith("/store/") and name in server.files:
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(server.files[name])
+            else:
+                self.send_error(404)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.files, server.requests = files, []
+    paths = {f"/{network.path}/{network.file}" for network in ALL}
+    with ThreadingHTTPServer(("127.0.0.1", 0), Host) as server:
+        server.files = {one.file: (shared / "models" / one.file).read_bytes() for one in ALL}
+        server.asked, server.delays_s = [], {}
+        point_at(server.server_port, monkeypatch)
+        monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+        monkeypatch.setenv("HF_TOKEN", "hf_mine")
+        monkeypatch.setenv("CANTHUS_MODELS", str(tmp_path))
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield server
         server.shutdown()
 
 
-def fetch(port, folder, arguments=("models", "fetch")):
-    hub = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_TOKEN": "hf_mine"}
+def point_at(port, monkeypatch):
+    for variable in ("HF_ENDPOINT", "CANTHUS_ZOO_ENDPOINT"):
+        monkeypatch.setenv(variable, f"http://127.0.0.1:{port}")
+
+
+def canthus(*arguments):
     command = [sys.executable, "-m", "canthus.app", *arguments]
-    environment = os.environ | hub | {"CANTHUS_MODELS": str(folder)}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=250)
+    return subprocess.run(command, capture_output=True, text=True, timeout=250)
 
 
-def test_they_are_fetched_once_with_no_token_and_no_other_call(hub, tmp_path, monkeypatch):
-    monkeypatch.setenv("CANTHUS_MODELS", str(tmp_path))
+def kept(folder, *networks):
+    return Weights(*(folder / network.file for network in networks))
+
+
+def test_they_are_fetched_once_from_a_slow_host_with_no_token(hosts, tmp_path):
+    hosts.delays_s[DETECTOR.file] = 4.5
     assert locate(fetch=False) is None
-    for _ in range(2):
-        assert fetch(hub.server_port, tmp_path).returncode == 0
-    assert locate(fetch=False) == module.Weights(tmp_path / DETECTOR.file, tmp_path / EMBEDDER.file)
-    assert len(list(tmp_path.iterdir())) == 2
-    assert [path for verb, path, _ in hub.requests if verb == "GET"] == list(hub.files)
-    assert {(path, token) for _, path, token in hub.requests} == {(p, None) for p in hub.files}
+    assert canthus("models", "fetch").returncode == 0
+    assert download() == locate(fetch=False) == kept(tmp_path, *REQUIRED, SECOND_EMBEDDER)
+    assert {path.name for path in tmp_path.iterdir()} == set(hosts.files)
+    assert hosts.asked == [(network.file, None) for network in ALL]
 
 
-def test_a_download_with_another_hash_is_dropped(hub, tmp_path):
-    hub.files.update(dict.fromkeys(hub.files, b"something else"))
-    result = fetch(hub.server_port, tmp_path)
-    assert result.returncode == 1 and "wrong SHA-256" in result.stderr
+@pytest.mark.parametrize("missing", OPTIONAL)
+def test_without_the_second_embedder_the_others_are_usable(hosts, tmp_path, caplog, missing):
+    del hosts.files[missing.file]
+    assert download() == locate(fetch=False) == kept(tmp_path, *REQUIRED)
+    assert f"{missing.file}: 127.0.0.1 answered 404" in caplog.text
+
+
+def test_a_download_with_another_hash_is_dropped(hosts, tmp_path):
+    hosts.files[DETECTOR.file] = b"something else"
+    with pytest.raises(InputError, match="wrong SHA-256"):
+        download()
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_hub_that_never_answers_is_given_up(tmp_path):
+def test_each_failure_is_told_apart(hosts, tmp_path, monkeypatch):
+    hosts.files.clear()
+    with pytest.raises(InputError, match="answered 404 Not Found; check HF_ENDPOINT"):
+        download()
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        result = fetch(silent.getsockname()[1], tmp_path)
-    assert result.returncode == 1
-    assert "cannot be reached" in result.stderr and len(result.stderr.splitlines()) == 1
+        point_at(silent.getsockname()[1], monkeypatch)
+        with pytest.raises(InputError, match=r"cannot be reached \(timed out"):
+            download(patience_s=0.3)
+    with pytest.raises(InputError, match=r"cannot be reached .*refused"):
+        download()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(InputError, match="HF_HUB_OFFLINE forbids"):
+        download()
 
 
-def test_enrolment_fetches_them_or_goes_on_without_in_one_line(hub, cast, tmp_path):
-    enroll = ["enroll", "--from", cast.people(1, 2)]
+def test_enrolment_fetches_them_or_goes_on_without_in_one_line(hosts, cast, tmp_path, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        offline = fetch(closed.getsockname()[1], tmp_path, enroll)
+        point_at(closed.getsockname()[1], monkeypatch)
+        offline = canthus("enroll", "--from", cast.people(1, 2))
     notice, summary = offline.stderr.splitlines()
     assert offline.returncode == 0 and "using the rgd matcher" in notice and "2 of 2" in summary
-    online = fetch(hub.server_port, tmp_path, ["enroll", "Third", cast.photo(3)])
+    point_at(hosts.server_port, monkeypatch)
+    online = canthus("enroll", "Third", cast.photo(3))
     assert online.returncode == 0 and "rgd" not in online.stderr
-    assert {path.name for path in tmp_path.iterdir()} == {DETECTOR.file, EMBEDDER.file}
+    assert {path.name for path in tmp_path.iterdir()} == set(hosts.files)
 
 
-def test_a_damaged_file_is_not_used(tmp_path, monkeypatch):
-    monkeypatch.setenv("CANTHUS_MODELS", str(tmp_path))
-    for network in (DETECTOR, EMBEDDER):
-        (tmp_path / network.file).write_bytes(b"half")
+def test_a_damaged_file_is_not_used(hosts, tmp_path):
+    download()
+    (tmp_path / OPTIONAL[1].file).write_bytes(b"half")
+    assert locate(fetch=False) == kept(tmp_path, *REQUIRED)
+    (tmp_path / EMBEDDER.file).write_bytes(b"half")
     with pytest.raises(InputError, match="canthus models fetch"):
         locate(fetch=False)
+    assert download() == locate(fetch=False) == kept(tmp_path, *REQUIRED, SECOND_EMBEDDER)
+
+
+def test_the_background_fetch_outlasts_an_outage_and_notices_files_copied_in(
+    hosts, shared, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(module, "FIRST_RETRY_S", 0.02)
+    monkeypatch.setattr(module, "LOOK_EVERY_S", 0.02)
+    files, hosts.files, arrivals = hosts.files, {}, queue.SimpleQueue()
+    with BackgroundFetch(arrivals.put):
+        while len(hosts.asked) < 2:
+            time.sleep(0.01)
+        assert arrivals.empty()
+        hosts.files = {network.file: files[network.file] for network in REQUIRED}
+        assert arrivals.get(timeout=60) == kept(tmp_path, *REQUIRED)
+        for network in OPTIONAL:
+            shutil.copyfile(shared / "models" / network.file, tmp_path / network.file)
+        assert arrivals.get(timeout=60) == kept(tmp_path, *REQUIRED, SECOND_EMBEDDER)
