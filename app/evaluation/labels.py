@@ -20,7 +20,13 @@ COLUMNS = ("person", "start", "end")
 MAX_BYTES = 100_000_000
 SLACK_S = 1.0
 """Labels may be this far out, as times read off a video player are."""
-_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d*[.,]?\d+(?:[eE][+-]?\d\d?)?)", re.ASCII)
+_CLOCK = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d*\.?\d+(?:[eE][+-]?\d\d?)?)", re.ASCII)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)  # noqa: RUF001
+_EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+"""Such as 1,200, whose mark may come before thousands or before thousandths."""
+_TOTALS = {"total", "totals", "grand total", "sum"}
+"""How a spreadsheet heads its last row, which would otherwise be one more stranger."""
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
 
 Box = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 """The time in seconds, then x, y, width and height."""
@@ -46,6 +52,15 @@ class Label:
 def visit_of(labels: Sequence[Label], time_s: float, box: Sequence[float]) -> int | None:
     gap, index = min((label.gap(time_s, box), index) for index, label in enumerate(labels))
     return index if gap <= 1 else None
+
+
+def label_key(name: str) -> str:
+    """The form in which a label is compared with an enrolled name: as the two look on a screen."""
+    return name_key(_plain(name) or name)
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.translate(_INVISIBLE).split())
 
 
 def labels_beside(video: Path) -> Path:
@@ -103,10 +118,14 @@ def _from_json(text: str) -> list[Label]:
 
 
 def _from_table(text: str) -> list[Label]:
-    numbered = []
-    for line, (person, start, end) in _rows(text):
+    numbered, rows = [], list(_rows(text))
+    if rows and rows[-1][1][0].casefold().rstrip(":") in _TOTALS:
+        rows.pop()
+    marks = {_decimal_mark(time) for _, (_, *times) in rows for time in times} - {""}
+    for line, (person, *times) in rows:
         place = f"line {line}"
-        label = Label(_name(person, place), _seconds(start, place), _seconds(end, place))
+        start_s, end_s = (_seconds(time, marks, place) for time in times)
+        label = Label(_name(person, place), start_s, end_s)
         if label.end_s <= label.start_s:
             raise _Fault(f"{place}: the visit does not end after its start", "check its times")
         numbered.append((line, label))
@@ -130,7 +149,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
         columns, header = [], []
         try:
             for row in reader:
-                cells = [cell.strip() for cell in row]
+                cells = [_plain(cell) for cell in row]
                 if set(COLUMNS) <= set(lowered := [cell.lower() for cell in cells]):
                     columns, header = [lowered.index(name) for name in COLUMNS], cells
                 elif columns and any(cells):
@@ -147,16 +166,33 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
 
 def _name(text: str, place: str) -> str:
     try:
-        return name_key(text)
+        return label_key(_plain(text))
     except CanthusError:
         fix = "give each visit one, and make one up for each stranger"
         raise _Fault(f"{place}: {text[:40]!r} is not a name", fix) from None
 
 
-def _seconds(text: str, place: str) -> float:
-    if len(text) > 40 or not (clock := _CLOCK.fullmatch(text)):
+def _decimal_mark(time: str) -> str:
+    """The mark that this time shows to be the decimal one, or "" if it shows none."""
+    found = re.search(r"([.,])\d+$", time)
+    return found[1] if found and not _EITHER_WAY.fullmatch(time) else ""
+
+
+def _seconds(text: str, marks: set[str], place: str) -> float:
+    """`marks` are the decimal marks that the file's other times show."""
+    number = text
+    if either := _EITHER_WAY.fullmatch(text):
+        if len(marks) > 1 or (not marks and either[1] == ","):
+            whole, part = text.split(either[1])
+            cause = f"{place}: {text!r} could be {whole}{part} or {float(f'{whole}.{part}'):g} s"
+            raise _Fault(cause, "write it with no thousands mark, or as minutes:seconds")
+        if marks and either[1] not in marks:
+            number = text.replace(either[1], "")
+    elif grouped := _GROUPED.fullmatch(text):
+        number = text.replace(grouped[1], "")
+    if len(text) > 40 or not (clock := _CLOCK.fullmatch(number.replace(",", "."))):
         raise _Fault(f"{place}: {text[:40]!r} is not a time", "write it like 75.5 or 1:15.5")
-    hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+    hours, minutes, seconds = map(float, clock.groups("0"))
     if ":" in text and seconds >= 60:
         raise _Fault(f"{place}: {text!r} has 60 seconds or more", "write it like 75.5 or 1:15.5")
     return 3600 * hours + 60 * minutes + seconds

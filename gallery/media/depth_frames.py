@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from canthus.gallery.media.folders import entries, usable_files
-from canthus.gallery.media.photos import PHOTO_SUFFIXES, read_photo
+from canthus.gallery.media.photos import MAX_SIDE, PHOTO_SUFFIXES, read_photo
 from canthus.gallery.media.video import FOLDER_FRAME_RATE
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError
@@ -25,6 +25,9 @@ MOST_PIXELS = 2048 * 2048
 _MOST_CAMERA_BYTES = 65_536
 _PNG_START, _GREY_16 = b"\x89PNG\r\n\x1a\n", b"\x10\x00"
 _KIND_WORDS = re.compile("depth|colou?r|rgb|image")
+_SCALE_FIELDS = ("depth_scale", "depth_units", "depth_unit")
+_SOUNDS_LIKE_A_SCALE = re.compile("scale|unit|factor")
+_STEPS_PER_M = {"mm": 1000.0, "millimetres": 1000.0, "millimeters": 1000.0, "cm": 100.0}
 _HOW = 'give FX,FY,CX,CY in pixels, or a JSON file of {"fx": …, "fy": …, "cx": …, "cy": …}'
 
 
@@ -159,7 +162,7 @@ def _camera_from_file(path: Path) -> Camera:
     try:
         with path.open("rb") as file:
             fields = json.loads(file.read(_MOST_CAMERA_BYTES))
-        return _checked(_camera({name.casefold(): value for name, value in fields.items()}))
+        return _checked(_camera({name.strip().casefold(): fields[name] for name in fields}))
     except OSError as error:
         raise InputError(path, str(error.strerror).lower(), _HOW) from None
     except json.JSONDecodeError as error:
@@ -179,14 +182,32 @@ def _camera(fields: dict[str, Any]) -> Camera:
         matrix = np.array(fields.get("intrinsic_matrix") or fields["k"], float).reshape(3, 3)
         fx, fy = matrix.diagonal()[:2].tolist()
         cx, cy = (matrix + matrix.T)[2, :2].tolist()  # Open3D writes it column by column
-    if "depth_scale" not in fields and (near := get_close_matches("depth_scale", fields, 1, 0.8)):
-        raise _Unusable(f'there is a field "{near[0]}", and no "depth_scale"')
-    # Libraries disagree on whether this is metres to a step or steps to a metre. No sensor has
-    # steps of over a metre, so its size tells.
-    scale = float(fields.get("depth_scale", fields.get("depth_units", 1000)))
+    for name in {"fps", "width", "height"} - fields.keys():
+        if near := get_close_matches(name, fields, 1, 0.65):
+            raise _Unusable(f'there is a field "{near[0]}", and no "{name}"')
     size = (int(fields["width"]), int(fields["height"])) if "width" in fields else None
     fps = float(fields["fps"]) if "fps" in fields else None
-    return Camera((fx, fy, cx, cy), 1000 * min(scale, 1 / scale), size, fps)
+    return Camera((fx, fy, cx, cy), _unit_mm(fields), size, fps)
+
+
+def _unit_mm(fields: dict[str, Any]) -> float:
+    """A wrong unit gives a face of the wrong size, so none is passed over or guessed."""
+    given = [fields[name] for name in _SCALE_FIELDS if name in fields]
+    if not given:
+        near = [*filter(_SOUNDS_LIKE_A_SCALE.search, fields)]
+        if near := near or get_close_matches("depth_scale", fields, 1, 0.8):
+            raise _Unusable(f'there is a field "{near[0]}", and no "depth_scale"')
+        return 1.0
+    try:
+        scales = [float(_STEPS_PER_M.get(str(value).strip().lower(), value)) for value in given]
+    except (ValueError, TypeError):
+        raise _Unusable('the depth scale is neither a number, "mm" nor "cm"') from None
+    # Libraries disagree on whether this is metres to a step or steps to a metre. No sensor has
+    # steps of over a metre, so its size tells.
+    first, *others = (1000 * min(scale, 1 / scale) for scale in scales)
+    if not all(math.isclose(first, other, rel_tol=1e-4) for other in others):
+        raise _Unusable("it has two depth scales, which differ")
+    return first
 
 
 def _checked(camera: Camera) -> Camera:
@@ -207,6 +228,8 @@ def _read_depth(path: Path) -> Floats:
                 raise InputError(path, "a depth picture must be a 16-bit grey PNG", fix)
             if picture.width * picture.height > MOST_PIXELS:
                 raise too_large
+            if max(picture.size) > MAX_SIDE:
+                raise InputError(path, f"a side has over {MAX_SIDE:,} pixels", fix)
             steps = np.array(picture, np.float32)
     except Pillow.DecompressionBombError:
         raise too_large from None

@@ -1,12 +1,12 @@
 """Folders as people keep them: with the litter of file managers, and numbered without zeros."""
 
-import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from canthus.gallery.media.photos import PHOTO_SUFFIXES
+from canthus.gallery.media.scan_assets import as_text, folded, name_pattern
 from canthus.models.errors import InputError
 
 # Beside hidden files: what archives, Windows and network drives leave among photos.
@@ -44,7 +44,7 @@ def usable_files(folder: Path, suffixes: Collection[str], nested: bool = False) 
 
 
 def person_folders(folder: Path) -> list[Path]:
-    """There is at least one."""
+    """The folder of each person. Raises InputError if there is none."""
     if not (people := [path for path in entries(folder) if path.is_dir()]):
         raise InputError(
             folder, "there is no folder in it", "put each person's files in a folder of their name"
@@ -62,14 +62,13 @@ def belongings(paths: Collection[Path]) -> set[Path]:
     scans = [path for path in paths if path.suffix.lower() in _MAY_NAME_TEXTURES and path.is_file()]
     folders = {scan.parent for scan in scans}
     materials = [path for folder in folders for path in usable_files(folder, {".mtl"})]
-    text = b""
+    text = ""
     for path in scans + materials:
         with suppress(OSError), path.open("rb") as file:
-            text += file.read(_HEADER_BYTES).lower() + b"\n"
+            text += folded(as_text(file.read(_HEADER_BYTES))) + "\n"
 
     def is_named(path: Path) -> bool:
-        name = re.escape(os.fsencode(path.name).lower())
-        return bool(re.search(rb'[\s"/\\]' + name + rb'[\s"]', text))
+        return bool(re.search(rf"""[\s"'/\\]{name_pattern(path.name)}[\s"']""", text))
 
     textures = {path for path in paths if path.suffix.lower() in PHOTO_SUFFIXES and is_named(path)}
     return textures | set(materials).intersection(paths)

@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ import numpy as np
 import trimesh
 
 from canthus.gallery.media import vrml
+from canthus.gallery.media.mesh_text import AssetResolver, tidied
+from canthus.gallery.media.scan_assets import as_text, find_asset, split_options
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError
 from canthus.models.shape.meshes import Mesh
@@ -38,6 +41,7 @@ def read_mesh(path: Path) -> tuple[Mesh, float]:
     if not data.strip():
         raise InputError(path, "the file is empty", "export the scan again")
     kind, scale = path.suffix.lower()[1:], 1.0
+    data = tidied(kind, data)
     _check_size(path, *_declared_size(kind, data))
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -70,7 +74,7 @@ def _check_size(path: Path, points: int, triangles: int) -> None:
 def _declared_size(kind: str, data: bytes) -> tuple[int, int]:
     """Points and faces, as far as they can be told without parsing."""
     if kind == "obj":
-        return data.count(b"\nv "), data.count(b"\nf ")
+        return data.count(b"\nv ") + data.startswith(b"v "), data.count(b"\nf ")
     if kind == "xyz":
         return data.count(b"\n") - 10, 0
     if kind == "stl" and not data.lstrip().startswith(b"solid") and len(data) % 50 == 34:
@@ -85,7 +89,7 @@ def _declared_size(kind: str, data: bytes) -> tuple[int, int]:
 
 def _from_table(data: bytes) -> Mesh:
     """Rows of x, y, z and perhaps more, after any lines of heading."""
-    text = data.decode("utf-8-sig", "replace")
+    text = as_text(data)
     first = re.search(r"^[ \t]*(?:[-+]?[\d.,][-+\d.,eE]*[ \t;,]+){2}[-+]?[\d.].*", text, re.M)
     if first is None:
         raise ValueError("no row of numbers")
@@ -100,8 +104,7 @@ def _from_table(data: bytes) -> Mesh:
 
 
 def _from_trimesh(path: Path, kind: str, data: bytes) -> list[Mesh]:
-    stream = io.BytesIO(data.removeprefix(b"\xef\xbb\xbf"))
-    resolver = trimesh.resolvers.FilePathResolver(str(path))
+    stream, resolver = io.BytesIO(data), AssetResolver(path)
     scene = trimesh.load_scene(stream, file_type=kind, resolver=resolver, process=False)
     placed = [scene.graph[node] for node in scene.graph.nodes_geometry]
     parts: list[tuple[Any, Any]] = [(matrix, scene.geometry[name]) for matrix, name in placed]
@@ -119,7 +122,9 @@ def _from_trimesh(path: Path, kind: str, data: bytes) -> list[Mesh]:
         if isinstance(part, trimesh.Trimesh):
             mesh = replace(mesh, triangles=np.asarray(part.faces).reshape(-1, 3))
         meshes.append(_with_visual(mesh, part.visual))
-    if kind == "obj" and b"\nvt " in data and b"mtllib" in data and meshes[0].picture is None:
+    wants_texture = resolver.missing or (kind == "obj" and b"mtllib" in data)
+    has_places = kind != "obj" or b"\nvt " in data
+    if wants_texture and has_places and all(mesh.picture is None for mesh in meshes):
         _note_missing_texture(path)
     return meshes
 
@@ -129,7 +134,10 @@ def _with_visual(mesh: Mesh, visual: Any) -> Mesh:
         material = visual.material
         picture = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
         if picture is not None and min(picture.size) > 2:  # trimesh stands in a 2 x 2 one
-            return _with_picture(mesh, visual.uv, np.asarray(picture.convert("RGB")))
+            options, _ = split_options(picture.info.get("file_path", ""))
+            scale, offset = [*options.get("s", []), 1, 1][:2], [*options.get("o", []), 0, 0][:2]
+            uv = visual.uv[:, :2] * scale + offset
+            return _with_picture(mesh, uv, np.asarray(picture.convert("RGB")))
     elif visual.kind in ("vertex", "face") and len(visual.vertex_colors) == len(mesh.vertices):
         return replace(mesh, paint=np.asarray(visual.vertex_colors[:, :3], np.float32))
     return mesh
@@ -141,15 +149,12 @@ def _from_vrml(path: Path, shape: vrml.Shape) -> Mesh:
     if shape.uv is None:
         return shape.mesh
     picture = shape.picture
-    if picture is None:
-        try:
-            beside = path.parent / shape.picture_name.replace("\\", "/")
-            if not beside.resolve().is_relative_to(path.parent.resolve()):
-                raise ValueError("outside the scan's folder")
+    if picture is None and (beside := find_asset(path.parent, shape.picture_name)):
+        with suppress(InputError):
             picture = read_photo(beside)
-        except (InputError, ValueError, OSError):
-            _note_missing_texture(path)
-            return shape.mesh
+    if picture is None:
+        _note_missing_texture(path)
+        return shape.mesh
     return _with_picture(shape.mesh, shape.uv, picture)
 
 

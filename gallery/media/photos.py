@@ -24,6 +24,8 @@ MAX_PIXELS = 120_000_000
 """Above the 108 megapixels of the usual large phone sensors."""
 MAX_UPLOAD_PIXELS = 52_000_000
 """Lower, since an upload is decoded in a process that has cameras to serve."""
+MAX_SIDE = 32_000
+"""OpenCV resamples nothing over 32,766 pixels a side, and a search adds a margin."""
 
 # Pillow knows many more formats, and runs other programs to read some of them.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
@@ -48,6 +50,9 @@ def read_photo(source: Path | Upload) -> Image:
         ):
             if photo.width * photo.height > max_pixels:
                 raise too_large
+            if max(photo.size) > MAX_SIDE:
+                cause = f"the picture is {photo.width}x{photo.height}, over {MAX_SIDE:,} on a side"
+                raise InputError(source, cause, "crop it, or scale it down")
             ImageOps.exif_transpose(photo, in_place=True)
             return _to_array(_to_rgb(photo))
     except Pillow.DecompressionBombError:
