@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 __all__ = ["MqttSettings", "WebhookSettings", "attached"]
 
-_STOP_WAIT_S = 0.35
+_STOP_WAIT_S = 5.0
+"""For the last events to be delivered. Docker and our systemd unit kill after 10 s."""
 
 
 @contextmanager
@@ -23,6 +24,7 @@ def attached(
     mqtt: MqttSettings | None = None,
     webhooks: Sequence[WebhookSettings] = (),
 ) -> Iterator[None]:
+    """Enter it after the service, and leave it after the service too, for the closing events."""
     with ExitStack() as stack:
         if mqtt or webhooks:
             stack.enter_context(_bridges(service, mqtt, webhooks))
@@ -37,6 +39,7 @@ def attached(
 def _bridges(
     service: "Service", mqtt: MqttSettings | None, webhooks: Sequence[WebhookSettings]
 ) -> Iterator[None]:
+    from canthus.app.bridges.positions import carry_over
     from canthus.app.bridges.relay import Destination, Relay
     from canthus.stream.journal.journal import Journal
 
@@ -45,9 +48,11 @@ def _bridges(
         from canthus.app.bridges.webhook import Webhook
 
     with Journal(service.gallery) as journal:
-        destinations: list[Destination] = [Webhook(settings, journal) for settings in webhooks]
-        if len({destination.name for destination in destinations}) < len(destinations):
+        hooks = [Webhook(settings, journal) for settings in webhooks]
+        if len({hook.name for hook in hooks}) < len(hooks):
             raise CanthusError("two webhooks have the same URL or name; give each its own `name`")
+        carry_over(journal, {hook.name: hook.host for hook in hooks})
+        destinations: list[Destination] = [*hooks]
         if mqtt:
             destinations.append(Mqtt(mqtt, journal, service))
         relays = [Relay(destination, journal, service) for destination in destinations]

@@ -4,16 +4,17 @@ import queue
 import ssl
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
 from canthus.app.bridges.settings import MqttSettings
-from canthus.app.bridges.topics import OFFLINE, ONLINE, Topics
+from canthus.app.bridges.topics import OFFLINE, ONLINE, Messages, Topics
 
 ANSWER_WAIT_S = 10.0
 KEEPALIVE_S = 20
+_QUIET_S = 0.2
+"""MQTT does not mark the last retained message, so this long a silence is taken for the end."""
 
 
 class Connection:
@@ -27,13 +28,15 @@ class Connection:
         tls: ssl.SSLContext | None,
     ) -> None:
         self._status = topics.status
-        self.found: queue.SimpleQueue[str] = queue.SimpleQueue()
-        """Topics of ours that the broker was holding when we connected."""
-        answers: queue.SimpleQueue[object] = queue.SimpleQueue()
+        self._retained: queue.SimpleQueue[MQTTMessage] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[object] = queue.SimpleQueue()
         self._client = client = Client(
             CallbackAPIVersion.VERSION2, f"canthus-{topics.node}", reconnect_on_failure=False
         )
-        client.on_connect = lambda _client, _data, _flags, reason, _extras: answers.put(reason)
+        client.on_connect = lambda _client, _data, _flags, reason, _extras: self._answers.put(
+            reason
+        )
+        client.on_subscribe = client.on_unsubscribe = lambda *_: self._answers.put(None)
         client.on_message = lambda _client, _data, message: self._note(message)
         client.will_set(topics.status, OFFLINE, qos=1, retain=True)
         if settings.username:
@@ -43,12 +46,8 @@ class Connection:
         client.connect(settings.host, settings.port or (8883 if tls else 1883), KEEPALIVE_S)
         client.loop_start()
         try:
-            answer: object = "no answer"
-            with suppress(queue.Empty):
-                answer = answers.get(timeout=ANSWER_WAIT_S)
-            if answer != "Success":
+            if (answer := self._answer()) != "Success":
                 raise ConnectionError(f"the broker did not let us in ({answer})")
-            client.subscribe([(pattern, 0) for pattern in topics.retained])
             self.publish([(topics.status, ONLINE, True)])
         except OSError:
             self.close()
@@ -71,11 +70,29 @@ class Connection:
             except (RuntimeError, ValueError):
                 raise ConnectionError("the connection to the broker was lost") from None
 
+    def retained(self, patterns: list[str]) -> Messages:
+        """What the broker holds under these patterns."""
+        self._client.subscribe([(pattern, 0) for pattern in patterns])
+        self._answer()
+        count = -1
+        while count < (count := self._retained.qsize()):
+            time.sleep(_QUIET_S)
+        self._client.unsubscribe(patterns)
+        self._answer()
+        messages = [self._retained.get() for _ in range(self._retained.qsize())]
+        return {message.topic: message.payload.decode(errors="replace") for message in messages}
+
     def close(self) -> None:
         self._client.publish(self._status, OFFLINE, retain=True)  # a clean goodbye cancels the will
         self._client.disconnect()
         self._client.loop_stop()
 
+    def _answer(self) -> object:
+        try:
+            return self._answers.get(timeout=ANSWER_WAIT_S)
+        except queue.Empty:
+            raise ConnectionError("the broker does not answer") from None
+
     def _note(self, message: MQTTMessage) -> None:
         if message.retain:
-            self.found.put(message.topic)
+            self._retained.put(message)

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 
 from canthus.app.bridges.broker import Connection
 from canthus.app.bridges.settings import MqttSettings
-from canthus.app.bridges.topics import NOBODY, OFFLINE, ONLINE, Messages, Topics
+from canthus.app.bridges.topics import (
+    NOBODY,
+    OFFLINE,
+    ONLINE,
+    Messages,
+    Topics,
+    cleared,
+    under_any_prefix,
+)
 from canthus.models.errors import InputError
 from canthus.stream.capture.secrets import read_secret
 from canthus.stream.events import Event, EventType
@@ -34,13 +42,11 @@ class Mqtt:
         self._known_cameras: set[str] = set()
         self._revision: int | None = None
         self._first_seq = 0
+        self._may_search = True
 
     def prepare(self, position: int) -> None:
         if self._connection is None or not self._connection.alive:
-            self.close()
-            self._connection = Connection(self._settings, self._topics, self._password, self._tls)
-            self._retained, self._names, self._revision = {}, {}, None
-            self._known_cameras = set(self._journal.cameras())
+            self._connect()
         cameras = dict.fromkeys(self._known_cameras, False)
         cameras |= {camera.name: camera.up for camera in self._service.health()}
         revision = self._journal.store.revision()
@@ -51,24 +57,53 @@ class Mqtt:
             names = {person.id: person.name for person in self._journal.store.people()}
             wanted = self._wanted(names, cameras, position)
             changed = {t: text for t, text in wanted.items() if text != self._retained.get(t)}
-            changed |= dict.fromkeys(self._retained.keys() - wanted.keys(), "")
+            changed |= cleared(self._retained.keys() - wanted.keys())
             self._publish([(topic, text, True) for topic, text in changed.items()])
             self._retained, self._names = wanted, names
             self._revision, self._cameras = revision, cameras
-        found = self._connection.found
-        left_over = [found.get() for _ in range(found.qsize())]
-        self._publish([(topic, "", True) for topic in left_over if topic not in self._retained])
 
-    def deliver(self, events: list[Event]) -> None:
+    def deliver(self, events: list[Event]) -> int:
         messages = [message for event in events for message in self._messages(event)]
         self._publish(messages)
         self._known_cameras.update(event.camera for event in events if event.camera)
         self._retained |= {topic: text for topic, text, retain in messages if retain}
+        return events[-1].seq
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def _connect(self) -> None:
+        self.close()
+        self._connection = Connection(self._settings, self._topics, self._password, self._tls)
+        try:
+            if self._may_search:
+                # A broker may drop a client that asks beyond its own prefix. After such a failure
+                # the next connection goes without the search, so that events still get through.
+                self._may_search = False
+                self._clear_former_prefixes(self._connection)
+            self._may_search = True
+            held = self._connection.retained(self._topics.retained)
+        except BaseException:
+            self.close()
+            raise
+        self._retained, self._names, self._revision = dict.fromkeys(held, ""), {}, None
+        self._known_cameras = set(self._journal.cameras())
+
+    def _clear_former_prefixes(self, connection: Connection) -> None:
+        """A prefix was once ours if it has a topic for someone whom this gallery has known."""
+        store, settings = self._journal.store, self._settings
+        ids = {change.person_id for change in store.changes()} | {one.id for one in store.people()}
+        held = connection.retained([*under_any_prefix("people/+"), *self._topics.any_discovery])
+        stale = [t for t in held if self._topics.is_former_discovery(t)]
+        parts = (topic.rpartition("/people/") for topic in held)
+        for prefix in {prefix for prefix, _, id in parts if id in ids} - {settings.prefix}:
+            former = Topics(settings.model_copy(update={"prefix": prefix}))
+            left = connection.retained([*former.any_discovery, *former.retained, former.status])
+            if left.get(former.status) != ONLINE:  # or a copy of this gallery is running there
+                stale += left
+        self._publish([(topic, text, True) for topic, text in cleared(stale).items()])
 
     def _publish(self, messages: list[tuple[str, str, bool]]) -> None:
         assert self._connection is not None

@@ -1,9 +1,12 @@
 """Follows the journal for one destination, at its own pace and from its own saved position."""
 
 import logging
+import random
 import threading
+from contextlib import suppress
 from typing import Protocol
 
+from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError
 from canthus.stream.events import Event
 from canthus.stream.journal.journal import Filters, Journal
@@ -13,6 +16,18 @@ FIRST_RETRY_S, LAST_RETRY_S = 0.25, 10.0
 _IDLE_S = 0.25
 
 _log = logging.getLogger(__name__)
+
+
+class BusyError(ConnectionError):
+    """The other end has said how long to wait before the next attempt."""
+
+    def __init__(self, message: str, wait_s: float) -> None:
+        super().__init__(message)
+        self.wait_s = wait_s
+
+
+class GoneError(ConnectionError):
+    """The other end wants no more events."""
 
 
 class Destination(Protocol):
@@ -25,8 +40,8 @@ class Destination(Protocol):
     def prepare(self, position: int) -> None:
         """Called before each delivery and while idle. Raises OSError if it is out of reach."""
 
-    def deliver(self, events: list[Event]) -> None:
-        """Returns once the other end has them all, or raises OSError."""
+    def deliver(self, events: list[Event]) -> int:
+        """Returns the number up to which they are dealt with, or raises OSError."""
 
     def close(self) -> None: ...
 
@@ -37,46 +52,74 @@ class Relay(threading.Thread):
     def __init__(self, destination: Destination, journal: Journal, service: Service) -> None:
         super().__init__(name=destination.name, daemon=True)
         self.stopping = threading.Event()
+        """Once this is set, it delivers what is left, and ends at the first failure."""
         self._destination, self._journal, self._service = destination, journal, service
         saved, last = journal.positions().get(self.name), journal.last_seq()
         # A new destination starts from now: last week's visits should ring no doorbell.
         self._position = last if saved is None else min(saved, last)
-        journal.set_position(self.name, self._position)
+        self._saved = saved
+        self._save_position()
 
     def run(self) -> None:
+        try:
+            self._follow()
+        except GoneError as error:
+            text = "%s: %s, so nothing more is sent until Canthus is restarted; events are kept"
+            _log.error(text, self.name, error)
+        finally:
+            self._destination.close()
+
+    def _follow(self) -> None:
         retry_s, failing = FIRST_RETRY_S, False
-        while not self.stopping.is_set():
+        while True:
+            last_chance = self.stopping.is_set()
             try:
                 busy = self._step()
+            except GoneError:
+                raise
             except Exception as error:  # whatever it is, the events wait in the journal
+                if last_chance:
+                    return
                 if not failing:
                     unexpected = not isinstance(error, OSError | CanthusError)
                     text = "%s: %s; events are kept, and it will be tried again"
                     _log.warning(text, self.name, error, exc_info=unexpected)
-                self.stopping.wait(retry_s)
+                asked_s = error.wait_s if isinstance(error, BusyError) else 0
+                # The jitter keeps services that lost the same receiver from returning together.
+                if self.stopping.wait(max(asked_s, retry_s * random.uniform(0.8, 1))) and asked_s:
+                    return
                 retry_s, failing = min(2 * retry_s, LAST_RETRY_S), True
                 continue
             if failing:
                 _log.info("%s: working again", self.name)
             retry_s, failing = FIRST_RETRY_S, False
             if not busy:
+                if last_chance:
+                    return
                 self._service.wait_for_events(self._position, _IDLE_S)
-        self._destination.close()
 
     def _step(self) -> bool:
         destination, journal = self._destination, self._journal
         destination.prepare(self._position)
         last = journal.last_seq()
-        self._position = journal.positions()[self.name]  # a restore moves it
+        saved = journal.positions().get(self.name)
+        if saved is not None and saved != self._saved:
+            self._position = self._saved = saved  # a restore moved it
         if last <= self._position:
+            self._save_position()
             return False
         if (missed := journal.first_seq() - 1 - self._position) > 0:
             _log.warning("%s: %d events expired before they could be sent", self.name, missed)
             self._position += missed
         # Read afresh for every attempt, so that a retry never names someone forgotten meanwhile.
         events = journal.read(self._position, destination.batch, destination.filters)
-        if events:
-            destination.deliver(events)
-        self._position = events[-1].seq if events else last
-        journal.set_position(self.name, self._position)
+        self._position = destination.deliver(events) if events else last
+        self._save_position()
         return True
+
+    def _save_position(self) -> None:
+        """On a full disk it is kept in memory, or one event would be sent over and over."""
+        if self._position != self._saved:
+            with suppress(StorageError):
+                self._journal.set_position(self.name, self._position)
+                self._saved = self._position

@@ -35,7 +35,7 @@ class WebhookSettings(BaseModel):
 
     url: HttpUrl = Field(repr=False)
     name: str | None = None
-    """Keeps the webhook's place in the journal when its URL changes."""
+    """Keeps the webhook's place in the journal when its host changes."""
     secret_env: str | None = None
     secret_file: Path | None = None
     cameras: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from typing import TypeAlias
 
 from canthus.app.bridges.settings import MqttSettings
@@ -11,6 +12,8 @@ from canthus.stream.events import Event
 Messages: TypeAlias = dict[str, str]
 """Payloads by topic. An empty payload clears a retained topic."""
 
+MAX_PREFIX_LEVELS = 5
+"""How deep a former prefix is looked for. Most have one level, and a few two or three."""
 ONLINE, OFFLINE = "online", "offline"
 NOBODY = "{}"
 """In place of an event. An empty payload would leave the last name showing in Home Assistant."""
@@ -24,14 +27,27 @@ def slug(text: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9]+', '_', text).strip('_')}--{digest}"
 
 
+def under_any_prefix(pattern: str) -> list[str]:
+    """An MQTT wildcard for several levels can only come last, so each depth has a pattern."""
+    return ["+/" * depth + pattern for depth in range(1, MAX_PREFIX_LEVELS + 1)]
+
+
+def cleared(topics: Iterable[str]) -> Messages:
+    """Discovery goes first: Home Assistant logs errors if a sensor's state is emptied under it."""
+    return dict.fromkeys(sorted(topics, key=lambda topic: not topic.endswith("/config")), "")
+
+
 class Topics:
     def __init__(self, settings: MqttSettings) -> None:
         self._settings, self._prefix = settings, settings.prefix
         self.node = slug(settings.prefix)
         self.status = f"{self._prefix}/status"
         self.events = f"{self._prefix}/events"
-        self.retained = [self.person("+"), self._camera("+"), self._config("+")]
+        self.retained = [self._config("+"), self.person("+"), self._camera("+")]
+        """Patterns for all that is retained, apart from `status`."""
         self.retained.append(f"{self._camera('+')}/status")
+        self.any_discovery = under_any_prefix(f"sensor/{self.node}/+/config")
+        """Patterns for this prefix's sensors, whatever the discovery prefix was."""
 
     def person(self, id: str) -> str:
         return f"{self._prefix}/people/{id}"
@@ -41,6 +57,11 @@ class Topics:
 
     def camera_status(self, name: str) -> str:
         return f"{self.camera(name)}/status"
+
+    def is_former_discovery(self, topic: str) -> bool:
+        """Whether this is one of our sensors, under a discovery prefix that is no longer set."""
+        found = re.fullmatch(rf"(.+)/sensor/{self.node}/(person|camera)_[^/]+/config", topic)
+        return found is not None and found[1] != self._settings.discovery_prefix
 
     def person_sensor(self, id: str, name: str) -> Messages:
         """Its state is the camera that last saw the person."""

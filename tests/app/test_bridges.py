@@ -10,7 +10,6 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import jinja2
 import pytest
@@ -173,6 +172,52 @@ def test_nothing_is_lost_while_the_broker_or_the_service_is_away(broker, service
     assert list(dict.fromkeys(numbers(heard))) == list(range(1, 124))
 
 
+def test_a_forgotten_sensor_loses_its_discovery_before_its_state(broker, service):
+    store = service.journal.store
+    people = [add_person(store, name) for name in NAMES]
+
+    def assert_cleared_in_order(ids):
+        eventually(lambda: not any(id in str(broker.retained()) for id in ids))
+        eventually(lambda: sum(not m.payload for m in heard) == 2 * len(ids))
+        for id in ids:
+            emptied = [m.topic.split("/")[0] for m in heard if id in m.topic and not m.payload]
+            assert emptied == ["homeassistant", "canthus"]
+        heard.clear()
+
+    with broker.listening() as heard:
+        with attached(service, mqtt=broker.settings):
+            eventually(lambda: sensors(broker.retained()).keys() >= set(NAMES))
+            store.forget(*(ids := [person.id for person in people[:3]]))
+            assert_cleared_in_order(ids)
+        store.forget(*(ids := [person.id for person in people[3:]]))
+        with attached(service, mqtt=broker.settings):
+            assert_cleared_in_order(ids)
+
+
+def test_a_changed_prefix_leaves_nothing_behind_and_spares_other_services(
+    broker, service, tmp_path
+):
+    def run(service, **prefixes):
+        with attached(service, mqtt=broker.settings.model_copy(update=prefixes)):
+            pass  # a stop waits for the broker to be brought up to date
+        return broker.retained()
+
+    neighbour = Cameraless(tmp_path / "neighbour")
+    with neighbour.journal:
+        add_person(neighbour.journal.store, "Neighbour")
+        theirs = run(neighbour, prefix="next-door")
+    zoe = add_person(service.journal.store, "Zoë")
+    service.journal.append([visit(zoe)])
+    assert "Zoë" in run(service, prefix="home/faces")["home/faces/cameras/door"]
+    service.journal.store.forget(zoe.id)
+    add_person(service.journal.store, "Bo")
+    retained = run(service, discovery_prefix="ha")
+    assert not re.search(f"Zoë|{zoe.id}|faces", str(retained))
+    retained = run(service)
+    assert not any(topic.startswith("ha/") for topic in retained) and "Bo" in sensors(retained)
+    assert retained.items() >= theirs.items()
+
+
 def test_the_last_will_tells_of_a_killed_service(broker, tmp_path):
     script = f"""
 import sys, time; sys.path[:0] = {sys.path!r}
@@ -206,25 +251,6 @@ def test_a_password_is_used_and_never_logged(
     monkeypatch.setenv("PASSWORD", "right")
     with attached(service, mqtt=settings):
         eventually(lambda: service.journal.positions()["mqtt"] == 1)
-
-
-@pytest.fixture
-def endpoint():
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body, status = self.rfile.read(int(self.headers["content-length"])), server.status
-            (server.accepted if status == 204 else server.refused).append(
-                (body, dict(self.headers))
-            )
-            self.send_response(status)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.accepted, server.refused, server.status = [], [], 204
-        server.url = f"http://127.0.0.1:{server.server_port}/private-path"
-        threading.Thread(target=server.serve_forever, args=[0.05]).start()
-        yield server
-        server.shutdown()
 
 
 def test_restored_events_ring_no_doorbell(service, endpoint, tmp_path):

@@ -13,7 +13,8 @@ KEY = "a key that is long enough"
 class Cameraless:
     """In place of the service where no camera is needed: the test writes the journal itself."""
 
-    healthy, malformed_messages, options = True, 0, Options(MatcherName.RGD)
+    healthy = alive = True
+    malformed_messages, options = 0, Options(MatcherName.RGD)
 
     def __init__(self, gallery):
         self.gallery, self.journal = gallery, Journal(gallery)
