@@ -48,15 +48,17 @@ spec:
           ports:
             - { name: bus, containerPort: 7741 }
             - { name: http, containerPort: 8080 }
+          # On a full disk /healthz fails while events are held in memory, which a restart would
+          # lose. So the two probes that restart the pod ask /livez.
           startupProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /livez, port: http }
             periodSeconds: 5
             failureThreshold: 60
           readinessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /livez, port: http }
             timeoutSeconds: 5
             failureThreshold: 12
           resources:
@@ -89,6 +91,7 @@ metadata:
   name: canthus-classifier
 spec:
   selector: { app.kubernetes.io/name: canthus, app.kubernetes.io/component: classifier }
+  publishNotReadyAddresses: true # there is no other pod, and workers must reach this one on a full disk
   ports:
     - { name: bus, port: 7741, targetPort: bus }
     - { name: http, port: 8080, targetPort: http }

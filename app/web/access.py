@@ -1,7 +1,6 @@
 """Who gets in: whoever has the key, from this site or from no site at all."""
 
-import hmac
-import time
+import html
 from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
@@ -9,9 +8,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from canthus.app.web.credentials import Credentials, NoKeyError
+
 STATIC = Path(__file__).with_name("static")
-SESSION_S = 14 * 86_400
-OPEN_PATHS = {"/healthz", "/login"}
+OPEN_PATHS = {"/healthz", "/livez", "/login"}
 
 _HEADERS = {
     "content-security-policy": (
@@ -25,40 +25,9 @@ _HEADERS = {
 }
 
 
-class Key:
-    """The API key, and the console's sessions, which end when the key changes."""
-
-    def __init__(self, secret: str) -> None:
-        self._secret = secret.encode()
-        # Browsers share cookies between ports, so two services on one host need two names.
-        self.cookie = f"canthus_{self._signed('cookie')[:8]}"
-
-    def matches(self, offered: str) -> bool:
-        return hmac.compare_digest(offered.strip().encode(errors="replace"), self._secret)
-
-    def new_session(self) -> str:
-        ends = str(int(time.time()) + SESSION_S)
-        return f"{ends}.{self._signed(ends)}"
-
-    def admits(self, request: Request) -> bool:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        ends, _, signature = request.cookies.get(self.cookie, "").partition(".")
-        return (
-            self.matches(request.headers.get("x-api-key", ""))
-            or (scheme.lower() == "bearer" and self.matches(token))
-            or (
-                hmac.compare_digest(signature.encode(), self._signed(ends).encode())
-                and int(ends) > time.time()
-            )
-        )
-
-    def _signed(self, text: str) -> str:
-        return hmac.digest(self._secret, f"session {text}".encode(), "sha256").hex()
-
-
 def login_page(problem: str = "", status: int = 200) -> Response:
     page = (STATIC / "login.html").read_text("utf-8")
-    return HTMLResponse(page.replace("{problem}", problem), status)
+    return HTMLResponse(page.replace("{problem}", html.escape(problem)), status)
 
 
 def is_cross_site(request: Request) -> bool:
@@ -78,8 +47,8 @@ def is_cross_site(request: Request) -> bool:
 class Guard:
     """Stands before all routes, so that none can forget the key, and no body is read without it."""
 
-    def __init__(self, app: ASGIApp, key: Key) -> None:
-        self._app, self._key = app, key
+    def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
+        self._app, self._credentials = app, credentials
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         too_large: Response | None = None
@@ -100,7 +69,11 @@ class Guard:
 
     def _refusal(self, request: Request) -> Response | None:
         path = request.scope["path"]
-        if path not in OPEN_PATHS and not self._key.admits(request):
+        try:
+            admitted = path in OPEN_PATHS or self._credentials.admit(request)
+        except NoKeyError as error:
+            return login_page(str(error), 503) if path == "/" else problem(503, str(error))
+        if not admitted:
             message = "the key is missing or wrong; send it in x-api-key or as a bearer token"
             response = login_page(status=401) if path == "/" else problem(401, message)
             response.headers["www-authenticate"] = "Bearer"

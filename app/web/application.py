@@ -4,7 +4,7 @@ import logging
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Form, Request
+from fastapi import APIRouter, Depends, FastAPI, Form, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -12,8 +12,10 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 
 from canthus.app.web import cameras, compreface, events, identify, lookalikes, metrics, people
-from canthus.app.web.access import SESSION_S, STATIC, Guard, login_page, problem
+from canthus.app.web.access import OPEN_PATHS, STATIC, Guard, login_page, problem
 from canthus.app.web.context import MAX_JSON_BYTES, MAX_PHOTO_BYTES, Context, Shared
+from canthus.app.web.credentials import SESSION_S, NoKeyError
+from canthus.app.web.known_fields import refuse_unknown_fields
 from canthus.gallery.records import NameTakenError, NotEnrolledError
 from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError
@@ -35,6 +37,7 @@ def create_app(context: Context) -> Guard:
         summary="People, identification, events and cameras. Errors are JSON with a `message`.",
         docs_url=None,  # these two pages would load scripts from another site
         redoc_url=None,
+        redirect_slashes=False,  # or a DELETE with an empty id is sent on to the whole collection
         max_body_size=MAX_JSON_BYTES,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         exception_handlers={
@@ -46,14 +49,16 @@ def create_app(context: Context) -> Guard:
     )
     app.state.context = context
     for module in (people, lookalikes, identify, events, cameras):
-        app.include_router(module.router, prefix="/api/v1")
+        app.include_router(
+            module.router, prefix="/api/v1", dependencies=[Depends(refuse_unknown_fields)]
+        )
     app.include_router(compreface.router, prefix="/api/v1/recognition")
     app.include_router(metrics.router)
     app.include_router(pages)
     app.mount("/static", StaticFiles(directory=STATIC))
     generate = app.openapi
     app.openapi = lambda: _with_security(generate())  # type: ignore[method-assign]
-    return Guard(app, context.key)
+    return Guard(app, context.credentials)
 
 
 @pages.get("/")
@@ -68,12 +73,15 @@ def login_form() -> Response:
 
 @pages.post("/login")
 def log_in(request: Request, shared: Shared, key: Annotated[str, Form()] = "") -> Response:
-    if not shared.key.matches(key):
-        return login_page("That is not the key.", 401)
+    try:
+        if not shared.credentials.key.matches(key.strip().encode(errors="replace")):
+            return login_page("That is not the key.", 401)
+    except NoKeyError as error:
+        return login_page(str(error), 503)
     response = RedirectResponse("./", 303)
     response.set_cookie(
-        shared.key.cookie,
-        shared.key.new_session(),
+        shared.credentials.sessions.cookie_name,
+        shared.credentials.sessions.begin(),
         max_age=SESSION_S,
         secure=request.url.scheme == "https",
         httponly=True,
@@ -83,9 +91,10 @@ def log_in(request: Request, shared: Shared, key: Annotated[str, Form()] = "") -
 
 
 @pages.post("/logout")
-def log_out(shared: Shared) -> Response:
+def log_out(request: Request, shared: Shared) -> Response:
+    shared.credentials.sessions.end(request)
     response = RedirectResponse("login", 303)
-    response.delete_cookie(shared.key.cookie)
+    response.delete_cookie(shared.credentials.sessions.cookie_name)
     return response
 
 
@@ -96,7 +105,8 @@ def _with_security(schema: dict[str, Any]) -> dict[str, Any]:
         "bearer": {"type": "http", "scheme": "bearer"},
     }
     schema["security"] = [{"key": []}, {"bearer": []}]
-    schema["paths"]["/healthz"]["get"]["security"] = []
+    for path in OPEN_PATHS & schema["paths"].keys():
+        schema["paths"][path]["get"]["security"] = []
     return schema
 
 
@@ -105,6 +115,8 @@ async def _expected(_: Request, error: CanthusError) -> Response:
 
 
 async def _http_error(_: Request, error: HTTPException) -> Response:
+    if isinstance(error.__cause__, RecursionError):
+        return problem(400, "the JSON is nested too deeply; send the fields that the route takes")
     return JSONResponse({"message": error.detail}, error.status_code, error.headers)
 
 

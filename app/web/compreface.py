@@ -18,7 +18,7 @@ from starlette.datastructures import UploadFile
 from canthus.app.web.access import problem
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared
 from canthus.app.web.people import jpeg
-from canthus.gallery.records import Person, Terms, Upload, new_id
+from canthus.gallery.records import Person, Terms, Upload, name_key, new_id
 from canthus.models.errors import InputError, Reason
 
 BAD_FILE, BAD_PARAMETER, NO_FACE, SEVERAL_FACES = 21, 26, 28, 31
@@ -63,7 +63,7 @@ async def _photo(request: Request) -> Upload:
     if request.headers.get("content-type", "").startswith("application/json"):
         try:
             return Upload("file", base64.b64decode((await request.json())["file"].split(",")[-1]))
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise Refusal(BAD_PARAMETER, "`file` must hold a picture in base64") from None
     async with request.form(max_files=1) as form:
         if not isinstance(file := form.get("file"), UploadFile):
@@ -83,6 +83,7 @@ def similarity(confidence: float, named: bool, false_alarm: float) -> float:
 
 
 @router.post("/recognize", **_TAKES_A_PHOTO)
+@router.post("/recognize/", include_in_schema=False, **_TAKES_A_PHOTO)
 async def recognize(
     shared: Shared,
     photo: Photo,
@@ -161,15 +162,22 @@ async def _answer(
 
 
 @router.post("/faces", status_code=201, **_TAKES_A_PHOTO)
+@router.post("/faces/", status_code=201, include_in_schema=False, **_TAKES_A_PHOTO)
 async def add_face(shared: Shared, photo: Photo, subject: str) -> StoredFace:
-    (verdict, *_) = await shared.in_turn(lambda: shared.gallery.enroll(subject, photo))
-    if verdict.status == "refused":
-        codes = {None: BAD_FILE, Reason.SEVERAL_FACES: SEVERAL_FACES}
-        raise Refusal(codes.get(verdict.reason, NO_FACE), verdict.message)
-    return StoredFace(UUID(verdict.view_ids[0]), subject)
+    def work() -> StoredFace:
+        person = _find(shared, subject)
+        name = person.name if person else subject
+        (verdict, *_) = shared.gallery.enroll(name, photo)
+        if verdict.status == "refused":
+            codes = {None: BAD_FILE, Reason.SEVERAL_FACES: SEVERAL_FACES}
+            raise Refusal(codes.get(verdict.reason, NO_FACE), verdict.message)
+        return StoredFace(UUID(verdict.view_ids[0]), name)
+
+    return await shared.in_turn(work)
 
 
 @router.get("/faces")
+@router.get("/faces/", include_in_schema=False)
 def list_faces(
     shared: Shared,
     page: Annotated[int, Query(ge=0)] = 0,
@@ -187,11 +195,18 @@ def list_faces(
 
 
 @router.delete("/faces")
-def delete_faces(shared: Shared, subject: str | None = None) -> dict[str, int]:
-    """The subject stays, with their events. With no `subject` at all, everyone's faces go."""
+def delete_faces(shared: Shared, subject: str = "") -> dict[str, int]:
+    """The subject, which must be given, stays with their events."""
+    if not subject:
+        raise Refusal(BAD_PARAMETER, "`subject` is missing; say whose faces to delete")
     faces = _faces(shared, subject)
     shared.store.remove_views([face.image_id.hex for face in faces])
     return {"deleted": len(faces)}
+
+
+@router.delete("/faces/", include_in_schema=False)
+def delete_no_face() -> None:
+    raise Refusal(BAD_PARAMETER, "the image id after /faces/ is empty; nothing was deleted")
 
 
 @router.post("/faces/delete")
@@ -224,14 +239,17 @@ def list_subjects(shared: Shared) -> dict[str, list[str]]:
 @router.post("/subjects", status_code=201)
 @router.post("/subjects/", status_code=201, include_in_schema=False)
 def add_subject(shared: Shared, body: Subject) -> Subject:
-    if shared.store.person(body.subject):
+    if _find(shared, body.subject):
         raise Refusal(SUBJECT_EXISTS, "Subject already exists")
     return Subject(shared.store.add(body.subject, [], [], {}).name)
 
 
 @router.delete("/subjects")
-def forget_subjects(shared: Shared) -> dict[str, int]:
-    """Forgets everyone."""
+def forget_subjects(shared: Shared, confirm: str = "") -> dict[str, int]:
+    """Forgets everyone, for good, if `confirm` is `everyone`."""
+    if confirm != "everyone":
+        fix = "add ?confirm=everyone if that is meant"
+        raise Refusal(BAD_PARAMETER, f"this forgets everyone, and no backup undoes it; {fix}")
     ids = [person.id for person in shared.store.people()]
     shared.store.forget(*ids)
     return {"deleted": len(ids)}
@@ -241,7 +259,7 @@ def forget_subjects(shared: Shared) -> dict[str, int]:
 def rename_subject(shared: Shared, subject: str, body: Subject) -> dict[str, bool]:
     """If the new name is taken, its owner gets the faces, and the old subject is forgotten."""
     store, person = shared.store, _person(shared, subject)
-    other = store.person(body.subject)
+    other = _find(shared, body.subject)
     if other is None or other.id == person.id:
         store.rename(person.id, body.subject)
     else:
@@ -262,14 +280,26 @@ def forget_subject(shared: Shared, subject: str) -> Subject:
     return Subject(person.name)
 
 
+def _find(context: Context, subject: str) -> Person | None:
+    """Letter case is ignored, as in CompreFace, unless it is all that tells two people apart."""
+    if person := context.store.person(subject):
+        return person
+    folded = name_key(subject).casefold()
+    alike = [one for one in context.store.people() if name_key(one.name).casefold() == folded]
+    if len(alike) > 1:
+        names = " or ".join(one.name for one in alike)
+        raise Refusal(BAD_PARAMETER, f"{subject} could be {names}; spell it as one of them")
+    return alike[0] if alike else None
+
+
 def _person(context: Context, subject: str) -> Person:
-    if (person := context.store.person(subject)) is None:
+    if (person := _find(context, subject)) is None:
         raise Refusal(NO_SUCH_SUBJECT, f"Subject {subject} not found", 404)
     return person
 
 
 def _faces(context: Context, subject: str | None) -> list[StoredFace]:
-    people = context.store.people() if subject is None else [context.store.person(subject)]
+    people = context.store.people() if subject is None else [_find(context, subject)]
     names = {person.id: person.name for person in people if person}
     owners = context.store.view_owners()
     return [StoredFace(UUID(id), names[owner]) for id, owner in owners.items() if owner in names]

@@ -9,8 +9,9 @@ from typing import Annotated, TypeVar
 import cv2
 from fastapi import Depends, HTTPException, Request, UploadFile
 
-from canthus.app.web.access import Key
+from canthus.app.web.credentials import Credentials
 from canthus.gallery import Gallery
+from canthus.gallery.describe import weights
 from canthus.gallery.records import NotEnrolledError, Person, Upload
 from canthus.stream.journal.journal import Journal
 from canthus.stream.service import Service
@@ -24,11 +25,13 @@ MAX_WAITING = 32
 
 
 class Context:
-    def __init__(self, service: Service, key: Key) -> None:
-        self.service, self.key = service, key
-        self.gallery = Gallery(service.gallery, service.options)
-        self.store = self.gallery.store
+    def __init__(self, service: Service, credentials: Credentials) -> None:
+        self.service, self.credentials = service, credentials
         self.journal = Journal(service.gallery)
+        self.store = self.journal.store
+        self._weights = weights.on_disk()
+        self.gallery = self._open_gallery()
+        """Only for work that is given to `in_turn`, since it is replaced between jobs."""
         self.stopping = threading.Event()
         self._faces = ThreadPoolExecutor(1, "web faces", cv2.setNumThreads, (1,))
         self._waiting = 0
@@ -39,7 +42,7 @@ class Context:
             raise HTTPException(429, "too many pictures are waiting", {"retry-after": "1"})
         self._waiting += 1
         try:
-            return await asyncio.wrap_future(self._faces.submit(work))
+            return await asyncio.wrap_future(self._faces.submit(self._with_current_weights, work))
         finally:
             self._waiting -= 1
 
@@ -52,6 +55,16 @@ class Context:
         self._faces.shutdown(wait=False, cancel_futures=True)
         self.journal.close()
         self.gallery.close()
+
+    def _with_current_weights(self, work: Callable[[], T]) -> T:
+        if (found := weights.on_disk()) != self._weights:
+            outdated, self.gallery, self._weights = self.gallery, self._open_gallery(), found
+            outdated.close()
+        return work()
+
+    def _open_gallery(self) -> Gallery:
+        """A download would hold up every request, so fetching is left to the service."""
+        return Gallery(self.service.gallery, self.service.options, fetch_weights=False)
 
 
 async def _context(request: Request) -> Context:

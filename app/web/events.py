@@ -7,13 +7,14 @@ from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Header, Query
+from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from canthus.app.spreadsheet import csv_chunks
 from canthus.app.web.context import Context, Shared
+from canthus.app.web.credentials import NoKeyError
 from canthus.stream.events import Event, EventType
 from canthus.stream.journal.journal import MAX_SEQ, Filters
 
@@ -84,6 +85,7 @@ def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:
 
 @router.get("/events/stream", response_class=StreamingResponse)
 def stream_events(
+    request: Request,
     shared: Shared,
     filters: Wanted,
     since: Seq = None,
@@ -99,7 +101,7 @@ def stream_events(
         position = shared.journal.last_seq()
     shared.journal.search(filters)  # a bad filter is refused before the stream starts
     return StreamingResponse(
-        _follow(_Follower(shared, filters, position), shared),
+        _follow(_Follower(shared, filters, position), shared, request),
         media_type="text/event-stream",
         headers={"x-accel-buffering": "no"},
     )
@@ -131,12 +133,24 @@ def _notice(name: Literal["gallery", "gap"], **fields: int) -> str:
     return f"event: {name}\ndata: {json.dumps(fields)}\n\n"
 
 
-async def _follow(follower: _Follower, context: Context) -> AsyncIterator[str]:
+def _is_still_admitted(request: Request, context: Context) -> bool:
+    """A stream outlives its admission when its session ends or the key changes."""
+    try:
+        return context.credentials.admit(request)
+    except NoKeyError:
+        return False
+
+
+async def _follow(follower: _Follower, context: Context, request: Request) -> AsyncIterator[str]:
     # The id lets a client resume even if it is cut off before its first event.
     yield f"retry: 1000\nid: {follower.position}\n\n"
     spoke_at = time.monotonic()
-    while not context.stopping.is_set():
+    last_round = False
+    while not last_round:
+        last_round = context.stopping.is_set()  # one more, for the service's closing events
         text = await run_in_threadpool(follower.news)
+        if not _is_still_admitted(request, context):
+            return
         if text or time.monotonic() - spoke_at > _KEEP_ALIVE_S:
             spoke_at = time.monotonic()
             yield text or ": still here\n\n"

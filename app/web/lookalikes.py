@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict
 
 from canthus.app.results import Named, stamp
 from canthus.app.web.context import Shared
@@ -10,8 +11,9 @@ from canthus.app.web.context import Shared
 router = APIRouter(tags=["look-alikes"])
 
 
-@dataclass(frozen=True)
-class Correction:
+class Correction(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     track: str
     """The `track` of the event that had the wrong name."""
 

@@ -1,4 +1,4 @@
-"""/healthz and /metrics, for supervisors and for Prometheus. No label ever holds a person."""
+"""/healthz, /livez and /metrics, for supervisors and Prometheus. No label ever holds a person."""
 
 from collections.abc import Iterator
 
@@ -64,6 +64,13 @@ async def healthz(shared: Shared) -> Response:
     """200 while the classifier answers and the journal can be written, else 503. Needs no key."""
     healthy = shared.service.healthy
     return JSONResponse({"healthy": healthy}, 200 if healthy else 503)
+
+
+@router.get("/livez")
+async def livez(shared: Shared) -> Response:
+    """503 only when a restart would help. On a full disk it would lose the events being held."""
+    alive = shared.service.alive
+    return JSONResponse({"alive": alive}, 200 if alive else 503)
 
 
 @router.get("/metrics", response_class=Response)

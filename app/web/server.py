@@ -2,25 +2,20 @@
 
 import logging
 import os
-import secrets
 import socket
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import uvicorn
 
-from canthus.app.kept_secrets import kept_secret
-from canthus.app.web.access import Key
 from canthus.app.web.application import create_app
 from canthus.app.web.context import Context
+from canthus.app.web.credentials import Credentials, Key
 from canthus.models.errors import InputError
 from canthus.stream.service import Service
 
-KEY_FILE = "api.key"
-SHORT_KEY = 16
 _STOP_WAIT_S = 0.4
 
 _log = logging.getLogger(__name__)
@@ -32,8 +27,8 @@ def serving(service: Service, address: str) -> Iterator[str]:
     with _listen(address) as listener:
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        secret, whereabouts = _find_key(service.gallery)
-        with closing(Context(service, Key(secret))) as context:
+        credentials = Credentials(service.gallery)
+        with closing(Context(service, credentials)) as context:
             config = uvicorn.Config(
                 create_app(context),
                 lifespan="off",
@@ -46,7 +41,7 @@ def serving(service: Service, address: str) -> Iterator[str]:
             server = uvicorn.Server(config)
             thread = threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)
             thread.start()
-            _log.info("the console is at %s and %s", url, whereabouts)
+            _log.info("the console is at %s and %s", url, _whereabouts(credentials.key))
             try:
                 yield url
             finally:
@@ -71,12 +66,8 @@ def _listen(address: str) -> socket.socket:
     return listener
 
 
-def _find_key(folder: Path) -> tuple[str, str]:
-    """The key, and words that tell the user where it is. Only a terminal is shown the key."""
-    if secret := os.environ.get("CANTHUS_API_KEY", "").strip():
-        if len(secret) < SHORT_KEY:
-            _log.warning("CANTHUS_API_KEY is easy to guess; use %d characters or more", SHORT_KEY)
-        return secret, "its key is in CANTHUS_API_KEY"
-    path = folder / KEY_FILE
-    secret = kept_secret(path, secrets.token_urlsafe(24))
-    return secret, f"its key is {secret}" if sys.stderr.isatty() else f"its key is in {path}"
+def _whereabouts(key: Key) -> str:
+    """Words that tell the user where the key is. Only a terminal is shown the key itself."""
+    if key.file and sys.stderr.isatty():
+        return f"its key is {key.secret()}"
+    return f"its key is in {key.file or 'CANTHUS_API_KEY'}"

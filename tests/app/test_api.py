@@ -9,6 +9,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
 import httpx
@@ -48,7 +49,7 @@ def server_sent(response):
             fields = {}
 
 
-def test_every_route_but_two_needs_the_key(web):
+def test_every_route_but_the_probes_and_the_login_needs_the_key(web):
     paths = web.get("/openapi.json").json()["paths"]
     routes = [(verb, re.sub("{.*?}", "x", path)) for path in paths for verb in paths[path]]
     others = ["/", "/logout", "/openapi.json", "/static/main.js", "/docs", "/healthz/x"]
@@ -57,7 +58,8 @@ def test_every_route_but_two_needs_the_key(web):
     with httpx.Client(base_url=web.base_url) as client:
         for wrong in ({}, {"x-api-key": KEY[:-1]}, {"authorization": f"Basic {KEY}"}):
             answers = {route: client.request(*route, headers=wrong).status_code for route in routes}
-            assert {r: s for r, s in answers.items() if s != 401} == {("get", "/healthz"): 200}
+            let_in = {path: status for (_, path), status in answers.items() if status != 401}
+            assert let_in == {"/healthz": 200, "/livez": 200}
         assert client.post("/api/v1/identify", files={"file": bytes(200_000)}).status_code == 401
         assert client.get("/login").status_code == 200
         assert client.get("/metrics", headers={"authorization": f"Bearer {KEY}"}).status_code == 200
@@ -219,7 +221,9 @@ def test_metrics_and_health(web):
         }.items()
     )
     web.service.healthy = False
-    assert web.get("/healthz").status_code == 503
+    assert [web.get(path).status_code for path in ("/healthz", "/livez")] == [503, 200]
+    web.service.alive = False
+    assert web.get("/livez").status_code == 503
 
 
 @pytest.mark.parametrize("confidence", [0, 0.5, 0.99, 0.997, 0.9999, 1])
@@ -275,7 +279,87 @@ def test_compreface_subjects(web, cast):
     assert web.delete(f"{subjects}/a%2Fb").json() == {"subject": "a/b"}
     assert web.delete(f"{subjects}/a%2Fb").json()["code"] == 42
     assert web.delete(f"{subjects}/").status_code == 400  # an empty name is not "everyone"
-    assert web.delete(subjects).json() == {"deleted": 2}
+    assert web.delete(f"{subjects}?confirm=everyone").json() == {"deleted": 2}
+
+
+def test_no_slip_in_a_delete_erases_anyone(web):
+    store = web.service.journal.store
+    before = store.people()
+    faces = ["faces", "faces/", "faces//", "faces?subject=", "faces?subjet=a", "faces/?subject=a"]
+    subjects = ["subjects", "subjects/", "subjects?subject=a", "subjects/?confirm=everyone"]
+    for path in [*faces, *subjects, "subjects?confirm=", "../people", "../people/"]:
+        answer = web.delete(f"{COMPREFACE}/{path}", follow_redirects=True)
+        assert answer.is_client_error and not answer.history, path
+    assert "confirm=everyone" in web.delete(f"{COMPREFACE}/subjects").json()["message"]
+    assert store.people() == before
+    assert web.get(f"{COMPREFACE}/faces/").json()["total_elements"] == 3
+
+
+def test_subjects_ignore_letter_case(web, cast):
+    store, subjects = web.service.journal.store, f"{COMPREFACE}/subjects"
+    zoe = store.rename(store.person(cast.name(1)).id, "Zoë")
+    added = web.post(f"{COMPREFACE}/faces?subject=zoë", files=[upload(cast.photo(1, yaw=10))])
+    assert added.json()["subject"] == "Zoë" and len(store.people()) == 3
+    assert web.get(f"{COMPREFACE}/faces?subject=ZOË").json()["total_elements"] == 2
+    assert web.post(subjects, json={"subject": "zoë"}).json()["code"] == 43
+    web.put(f"{subjects}/zoë", json={"subject": "ZOË"})
+    assert store.person("ZOË").id == zoe.id
+    other = store.rename(store.person(cast.name(2)).id, "Zoë")  # the console allows both
+    assert "could be ZOË or Zoë" in web.delete(f"{subjects}/zoë").json()["message"]
+    assert web.delete(f"{subjects}/Zoë").is_success and not store.person_by_id(other.id)
+    assert web.delete(f"{COMPREFACE}/faces?subject=zoë").json() == {"deleted": 2}
+
+
+def test_unknown_fields_and_filters_are_refused_before_anything_is_done(web, cast):
+    photo, person = upload(cast.photo(4), "files"), web.get("/api/v1/people").json()[0]
+    refusals = [
+        (
+            web.post("/api/v1/people", data={"name": "A", "expiry": "2999-01-01"}, files=[photo]),
+            "'expiry'; did you mean expires?",
+        ),
+        (web.post("/api/v1/identify", files=[blank(), blank()]), "file is given more than once"),
+        (web.post("/api/v1/lookalikes", json={"track": "a", "person": "b"}), "body.person"),
+        (web.patch(f"/api/v1/people/{person['id']}", json={"expiry": None}), "body.expiry"),
+        (web.delete(f"/api/v1/people/{person['id']}?dry_run=1"), "this route takes none"),
+        (web.get("/api/v1/people?group=family"), "no query parameter 'group'"),
+        (web.get("/api/v1/events?group=family"), "camera, person, type, start, end"),
+        (web.get("/api/v1/events.csv?since=3"), "no query parameter 'since'"),
+        (web.get("/api/v1/events/stream?cameras=door"), "did you mean camera?"),
+    ]
+    for answer, cause in refusals:
+        assert answer.status_code == 422 and cause in answer.json()["message"], answer.text
+    assert len(web.get("/api/v1/people").json()) == 3
+    assert web.get("/api/v1/events?camera=a&camera=b&limit=1").is_success
+
+
+def test_deeply_nested_json_is_refused_by_every_route_that_takes_a_body(web):
+    paths = web.get("/openapi.json").json()["paths"]
+    routes = [
+        (verb, path) for path in paths for verb in paths[path] if verb in ("post", "put", "patch")
+    ]
+    assert len(routes) >= 10
+    for (verb, path), depth in product(routes, (300, 900, 20_000)):
+        nested = "[" * depth + "]" * depth
+        for body in (nested, f'{{"file": {nested}, "name": {nested}}}'):
+            address = re.sub("{.*?}", "0" * 32, path)
+            answer = web.request(
+                verb, address, content=body, headers={"content-type": "application/json"}
+            )
+            assert answer.is_client_error and answer.json()["message"], (path, depth)
+    assert (
+        "nested too deeply"
+        in web.post(
+            "/api/v1/lookalikes", content="[" * 20_000, headers={"content-type": "application/json"}
+        ).text
+    )
+
+
+def test_a_picture_of_any_shape_gets_a_result_or_a_refusal(web):
+    for size in ((1, 1), (32_000, 1), (2, 32_000)):
+        assert web.post("/api/v1/identify", files=[blank(size)]).json() == {"faces": []}
+    for size, route in product([(60_000, 1), (20, 33_000)], ["identify", "recognition/recognize"]):
+        answer = web.post(f"/api/v1/{route}", files=[blank(size)])
+        assert answer.status_code == 400 and "over 32,000 on a side" in answer.json()["message"]
 
 
 def test_schemathesis_finds_no_server_error(web, tmp_path):

@@ -33,7 +33,7 @@ def browser(program):
 @pytest.fixture
 def page(browser):
     """Fails the test on a script error, or on a request to any other site."""
-    faults, page = [], browser.new_page()
+    faults, page = [], browser.new_context().new_page()
     page.set_default_timeout(90_000)
     page.on("pageerror", faults.append)
     page.on(
@@ -41,7 +41,7 @@ def page(browser):
     )
     page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
     yield page
-    page.close()
+    page.context.close()
     assert faults == []
 
 
@@ -175,6 +175,10 @@ def test_a_phone_in_the_dark_and_a_name_that_is_withdrawn_live(page, web):
     expect(page.get_by_text("Live")).to_be_visible()
     journal.store.forget(person.id)
     expect(page.get_by_role("list", name="Events")).to_contain_text("Erased")
+    other_tab = page.context.new_page()
+    other_tab.goto(page.url)
+    expect(other_tab.get_by_text("Live")).to_be_visible()
     press(page, "Log out")
+    expect(other_tab.get_by_label("Key")).to_be_visible()
     expect(page.get_by_label("Key")).to_be_visible()
     assert page.goto(str(web.base_url)).status == 401

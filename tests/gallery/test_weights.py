@@ -9,8 +9,11 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
+from web_support import KEY, Cameraless
 
+from canthus.app.web.server import serving
 from canthus.gallery.describe import weights as module
 from canthus.gallery.describe.weights import (
     DETECTOR,
@@ -24,6 +27,7 @@ from canthus.gallery.describe.weights import (
     locate,
 )
 from canthus.models.errors import InputError
+from canthus.models.options import Options
 
 ALL = (*REQUIRED, *OPTIONAL)
 
@@ -124,6 +128,28 @@ def test_enrolment_fetches_them_or_goes_on_without_in_one_line(hosts, cast, tmp_
     online = canthus("enroll", "Third", cast.photo(3))
     assert online.returncode == 0 and "rgd" not in online.stderr
     assert {path.name for path in tmp_path.iterdir()} == set(hosts.files)
+
+
+def test_the_web_downloads_nothing_and_takes_up_weights_that_arrive(
+    hosts, cast, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("CANTHUS_API_KEY", KEY)
+    service, photo = Cameraless(tmp_path / "gallery"), ("1.jpg", cast.photo(1).read_bytes())
+    service.options = Options()
+    with (
+        service.journal,
+        serving(service, "127.0.0.1:0") as url,
+        httpx.Client(base_url=f"{url}/api/v1", headers={"x-api-key": KEY}, timeout=120) as web,
+    ):
+
+        def named_by_network():
+            (face,) = web.post("identify", files={"file": photo}).json()["faces"]
+            return face["person"]["name"], "network" in face["candidates"][0]["evidence"]
+
+        web.post("people", data={"name": "Ann"}, files={"files": photo})
+        assert (named_by_network(), hosts.asked) == (("Ann", False), [])
+        download()
+        assert named_by_network() == ("Ann", True)
 
 
 def test_a_damaged_file_is_not_used(hosts, tmp_path):

@@ -215,6 +215,11 @@ def test_the_pods_find_each_other_with_the_keys_of_their_secrets(deploy, image, 
         ask = classifier[probe]["httpGet"]
         assert _answers(machine.local(f"http://127.0.0.1:{ports[ask['port']]}{ask['path']}"))
     assert machine.stop() == b""
+    # /healthz fails on a full disk, while events are held in memory and workers must get through.
+    assert {classifier[p]["httpGet"]["path"] for p in ("startupProbe", "livenessProbe")} == {
+        "/livez"
+    }
+    assert objects["Service"]["spec"]["publishNotReadyAddresses"]
 
 
 def test_systemd_accepts_the_unit_and_finds_it_confined(deploy, tmp_path, program):
