@@ -218,6 +218,13 @@ def test_a_changed_prefix_leaves_nothing_behind_and_spares_other_services(
     assert retained.items() >= theirs.items()
 
 
+def test_a_stop_sends_what_is_left_to_the_broker(broker, service):
+    with broker.listening() as heard:
+        with attached(service, mqtt=broker.settings):
+            service.journal.append(visit() for _ in range(3))
+        eventually(lambda: numbers(heard) == [1, 2, 3])
+
+
 def test_the_last_will_tells_of_a_killed_service(broker, tmp_path):
     script = f"""
 import sys, time; sys.path[:0] = {sys.path!r}
