@@ -269,6 +269,9 @@ def rename_subject(shared: Shared, subject: str, body: Subject) -> dict[str, boo
         store.add(
             other.name, views, scans, {}, terms=Terms(other.consent or person.consent, expires)
         )
+        for lookalike in store.lookalikes():
+            if lookalike.person_id == person.id:  # or that stranger would be named again
+                store.add_lookalike(other.id, lookalike.key, lookalike.arrays)
         store.forget(person.id)
     return {"updated": True}
 

@@ -269,8 +269,10 @@ def test_compreface_subjects(web, cast):
     assert web.post(subjects, json={"subject": "a/b"}).json()["code"] == 43
     store, expires = web.service.journal.store, datetime(2999, 1, 1, tzinfo=UTC)
     store.set_expiry(store.person(one).id, expires)
+    store.add_lookalike(store.person(one).id, "key", {"vector": np.ones(3)})
     assert web.put(f"{subjects}/{one}", json={"subject": "a/b"}).json() == {"updated": True}
     assert store.person("a/b").expires == expires
+    assert [kept.person_id for kept in store.lookalikes()] == [store.person("a/b").id]
     assert web.get(f"{subjects}/").json() == {"subjects": [two, three, "a/b"]}
     (face,) = web.get(f"{COMPREFACE}/faces?size=2&page=1").json()["faces"]
     assert face["subject"] == "a/b"
