@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from canthus.gallery.records import Person
 from canthus.models.errors import Reason
+from canthus.models.face.sides import Side
 
 if TYPE_CHECKING:
     from canthus.gallery.enrol.enrolment import FileVerdict
@@ -35,12 +36,16 @@ class PersonResult:
     enrolled_at: str
     consent: str | None
     expires: str | None
+    sides: tuple[Side, ...]
+    """Those that they are enrolled from."""
+    missing_sides: tuple[Side, ...]
 
     @classmethod
     def of(cls, person: Person) -> Self:
         counts, enrolled_at = (person.views, person.scans), stamp(person.enrolled_at)
         expires = stamp(person.expires) if person.expires else None
-        return cls(person.id, person.name, *counts, enrolled_at, person.consent, expires)
+        sides = person.sides, person.missing_sides
+        return cls(person.id, person.name, *counts, enrolled_at, person.consent, expires, *sides)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from uuid import uuid4
 
 from canthus.models.errors import CanthusError
+from canthus.models.face.sides import Side
 
 if TYPE_CHECKING:  # listing people does not wait for NumPy
     from canthus.models.arrays import Arrays, Floats, Image
@@ -41,6 +42,12 @@ class Person:
     """A note of how and when they agreed."""
     expires: datetime | None = None
     """When they will be forgotten."""
+    sides: tuple[Side, ...] = ()
+    """Those from which a camera can know them well."""
+
+    @property
+    def missing_sides(self) -> tuple[Side, ...]:
+        return tuple(side for side in Side if side not in self.sides)
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,9 @@ class View:
     """(256, 256, 3) uint8 RGB."""
     points_px: Floats
     """(5, 2): the eyes, the nose tip and the mouth's corners."""
-    kind: Literal["photo", "texture"] = "photo"
+    kind: Literal["photo", "frame", "texture"] = "photo"
+    sides: tuple[Side, ...] = ()
+    """Those that it shows. A scan's texture stands for all that the scan can be rendered from."""
 
 
 @dataclass(frozen=True)

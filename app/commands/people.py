@@ -115,6 +115,9 @@ def _show(*people: "Person") -> None:
 def _facts(person: "Person") -> str:
     held = [(person.scans, "scan"), (person.views, "view")]
     facts = [f"{count} {noun}{'s' * (count != 1)}" for count, noun in held if count]
+    for verb, sides in (("has", person.sides), ("lacks", person.missing_sides)):
+        if sides:
+            facts.append(f"{verb} {' / '.join(side.replace('_', ' ') for side in sides)}")
     facts.append(f"enrolled {person.enrolled_at.astimezone():%Y-%m-%d}")
     if person.expires:
         facts.append(f"expires {person.expires.astimezone():%Y-%m-%d %H:%M}")

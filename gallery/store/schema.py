@@ -3,6 +3,12 @@
 Times are seconds since 1970, and `arrays` are blobs.py's.
 """
 
+import sqlite3
+
+from canthus.gallery.store.blobs import unpack
+from canthus.gallery.store.database import Migration
+from canthus.models.face.sides import sides_of
+
 _OWNER = "person TEXT NOT NULL REFERENCES people ON DELETE CASCADE"
 
 _FORMAT_1 = (
@@ -37,4 +43,27 @@ _FORMAT_1 = (
 # A template was one vector for all poses, under one key for all channels.
 _TEMPLATES_BY_CHANNEL = ("DELETE FROM templates", "DELETE FROM caches")
 
-MIGRATIONS = (_FORMAT_1, _TEMPLATES_BY_CHANNEL)
+
+def _tell_sides(connection: sqlite3.Connection) -> None:
+    """From each view's points. A scan of this format can be rendered as far as a half turn."""
+    for id, kind in connection.execute("SELECT id, kind FROM views").fetchall():
+        from canthus.models.face.pose import Face  # a new gallery does not wait for NumPy
+
+        (blob,) = connection.execute("SELECT arrays FROM views WHERE id = ?", [id]).fetchone()
+        sides = sides_of(Face(unpack(blob)["points_px"]).yaw_deg)
+        words = "front left right" if kind == "texture" else " ".join(sides)
+        connection.execute("UPDATE views SET sides = ? WHERE id = ?", [words, id])
+
+
+_SIDES: Migration = (
+    "ALTER TABLE views ADD COLUMN sides TEXT NOT NULL DEFAULT ''",
+    _tell_sides,
+    # Only a video gave several views with one digest.
+    """UPDATE views SET kind = 'frame' WHERE kind = 'photo' AND (person, digest) IN
+        (SELECT person, digest FROM views GROUP BY person, digest HAVING count(*) > 1)""",
+    # `sides` lies behind the picture, so listing people reads it from the index.
+    "DROP INDEX views_by_person",
+    "CREATE INDEX views_by_person ON views (person, sides)",
+)
+
+MIGRATIONS = (_FORMAT_1, _TEMPLATES_BY_CHANNEL, _SIDES)

@@ -31,6 +31,7 @@ from canthus.gallery.store import erasure
 from canthus.gallery.store.blobs import pack, unpack
 from canthus.gallery.store.database import GALLERY_FILE, LOCK_WAIT_S, Database, StorageError, insert
 from canthus.gallery.store.schema import MIGRATIONS
+from canthus.models.face.sides import Side
 
 if TYPE_CHECKING:
     from canthus.models.arrays import Arrays
@@ -38,7 +39,9 @@ if TYPE_CHECKING:
 _PEOPLE = """SELECT id, name, revision,
     (SELECT count(*) FROM views WHERE person = people.id),
     (SELECT count(*) FROM scans WHERE person = people.id),
-    enrolled_at, consent, expires FROM people JOIN names ON names.person = people.id"""
+    enrolled_at, consent, expires,
+    (SELECT group_concat(sides, ' ') FROM views WHERE person = people.id)
+    FROM people JOIN names ON names.person = people.id"""
 _BATCH = 200
 _REVISION = "SELECT coalesce(max(seq), 0) FROM changes"
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -114,7 +117,14 @@ class Store:
             for view in views:
                 blob = pack({"image": view.image, "points_px": view.points_px})
                 columns = {"id": view.id, "digest": view.digest, "kind": view.kind}
-                insert(connection, "views", person=id, arrays=blob, **columns)
+                insert(
+                    connection,
+                    "views",
+                    person=id,
+                    arrays=blob,
+                    sides=" ".join(view.sides),
+                    **columns,
+                )
             for scan in scans:
                 blob = pack({k: v for k, v in vars(scan.surface).items() if v is not None})
                 insert(connection, "scans", id=scan.id, person=id, digest=scan.digest, arrays=blob)
@@ -266,10 +276,12 @@ class Store:
         return [_person(row) for row in self.database.rows(f"{_PEOPLE} {clause}", *values)]
 
     def _views(self, column: str, value: str) -> list[View]:
-        query = f"SELECT id, digest, kind, arrays FROM views WHERE {column} = ? ORDER BY rowid"
+        query = (
+            f"SELECT id, digest, kind, sides, arrays FROM views WHERE {column} = ? ORDER BY rowid"
+        )
         return [
-            View(id, digest, kind=kind, **unpack(blob))
-            for id, digest, kind, blob in self.database.rows(query, value)
+            View(id, digest, kind=kind, sides=_sides(sides), **unpack(blob))
+            for id, digest, kind, sides, blob in self.database.rows(query, value)
         ]
 
     def _arrays(self, source: str, *values: object) -> Arrays | None:
@@ -325,9 +337,16 @@ def _enrolled(connection: sqlite3.Connection, person_id: str) -> Person:
 
 
 def _person(row: Sequence[Any]) -> Person:
-    id, name, revision, views, scans, enrolled_at, consent, expires = row
+    id, name, revision, views, scans, enrolled_at, consent, expires, sides = row
     expiry = None if expires is None else _time(expires)
-    return Person(id, name, revision, views, scans, _time(enrolled_at), consent, expiry)
+    return Person(
+        id, name, revision, views, scans, _time(enrolled_at), consent, expiry, _sides(sides)
+    )
+
+
+def _sides(words: str | None) -> tuple[Side, ...]:
+    given = (words or "").split()
+    return tuple(side for side in Side if side in given)
 
 
 def _time(seconds: float) -> datetime:

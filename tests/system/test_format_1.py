@@ -33,6 +33,7 @@ def test_the_people_are_whole_and_are_recognised(folder):
             ("Synthetic 1", 1, 1, "not needed: synthetic", None),
             ("Synthétique 二", 1, 0, None, datetime(2999, 1, 1, tzinfo=UTC)),
         ]
+        assert (scanned.sides, pictured.sides) == (("front", "left", "right"), ("front",))
         (scan,), (lookalike,) = store.scans(scanned.id), store.lookalikes()
         assert scan.surface.texture.shape == (256, 256, 3)
         assert 25 < scan.surface.endocanthion_distance_mm < 45
