@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,6 +12,7 @@ from store_support import visit
 from web_support import KEY, eventually, free_port
 
 from canthus.gallery import Gallery
+from canthus.gallery.records import new_id
 from canthus.stream.journal.journal import Filters, Journal
 
 MARKUP = "<b>Zoë</b>"
@@ -182,3 +184,20 @@ def test_a_phone_in_the_dark_and_a_name_that_is_withdrawn_live(page, web):
     expect(other_tab.get_by_label("Key")).to_be_visible()
     expect(page.get_by_label("Key")).to_be_visible()
     assert page.goto(str(web.base_url)).status == 401
+
+
+def test_the_sides_that_a_person_has_and_lacks(page, web):
+    store = web.service.journal.store
+    (view, *_) = store.views(store.people()[0].id)
+    for name, sides in (("Few", "front left"), ("Most", "front left right above")):
+        store.add(name, [replace(view, id=new_id(), sides=tuple(sides.split()))], [], {})
+    log_in(page, web.base_url)
+    go(page, "People")
+    expect(page.get_by_role("link", name="Most")).to_contain_text(
+        "lacks left profile, right profile"
+    )
+    page.get_by_role("link", name=re.compile("Few.*front, left only")).click()
+    card = page.get_by_role("region", name="Sides")
+    expect(card).to_contain_text("Has front, left")
+    expect(card).to_contain_text("Lacks right, left profile, right profile, above")
+    expect(card).to_contain_text("half turned, showing their right cheek")

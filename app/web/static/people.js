@@ -3,6 +3,7 @@
 import { get, send } from "./api.js";
 import { ask, count, day, empty, face, fill, h } from "./dom.js";
 import { acceptDrops, enrolDialog } from "./enrol.js";
+import { sidesInBrief } from "./sides.js";
 
 const SHOWN = 120;
 
@@ -40,6 +41,7 @@ const card = (person) => h("li", h("a.card", { href: `#/people/${person.id}` },
   h(".padded",
     h("h2", person.name),
     h("p.muted", sources(person)),
+    person.views > 0 && h("p.muted", sidesInBrief(person)),
     person.expires && h("p.muted.warn", `until ${day(person.expires)}`))));
 
 function lookalikeList(lookalikes, reload) {

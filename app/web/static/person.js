@@ -5,6 +5,7 @@ import { ask, day, field, form, h, toast } from "./dom.js";
 import { acceptDrops, enrolDialog, startOfDay, termsFields } from "./enrol.js";
 import { modelViewer } from "./model.js";
 import { sources } from "./people.js";
+import { sidesCard } from "./sides.js";
 
 export async function personPage({ signal, id, reload }) {
   const path = `people/${encodeURIComponent(id)}`;
@@ -44,6 +45,7 @@ export async function personPage({ signal, id, reload }) {
         h(".stage", viewer.canvas),
         h(".bar.padded", h("p.muted.grow", `${shape} Drag it, or use the arrow keys.`), h("label.check", viewer.rays, "Rays"))),
       h(".stack",
+        sidesCard(person),
         h("section.card.padded", details),
         h("section.card.padded.bar",
           h("p.muted.grow", "Erase everything about them."),
