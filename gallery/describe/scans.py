@@ -83,7 +83,7 @@ def no_face_in_depth(path: Path) -> InputError:
 
 
 def read_scan(path: Path) -> Surface:
-    """The aligned surface of the one face in a scan or a depth picture."""
+    """The aligned surface of the one face in a scan or a depth picture, with its whole head."""
     from canthus.gallery.media.depth_frames import read_depth_picture
     from canthus.models.shape.scan_alignment import faces_in_depth
 
@@ -94,4 +94,4 @@ def read_scan(path: Path) -> Surface:
     if len(faces) > 1:
         cause = f"the scan holds {len(faces)} faces"
         raise InputError(path, cause, "crop it to one person", Reason.SEVERAL_FACES)
-    return faces[0].surface
+    return faces[0].with_head()

@@ -49,15 +49,17 @@ def painted(mesh: Mesh, raster: Raster) -> Image | None:
     paint = raster.interpolate(mesh.paint, mesh.triangles)
     if mesh.picture is None:
         return np.asarray(np.nan_to_num(paint).round().clip(0, 255).astype(np.uint8))
-    picture = mesh.picture
-    # A picture much finer than the raster is shrunk first, or its detail would turn into noise.
     steps = np.linalg.norm(np.diff(paint, axis=1), axis=2)
     step = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 1.0
-    while step > 1.5 and min(picture.shape[:2]) > 1:
-        picture, paint, step = cv2.pyrDown(picture), paint / 2, step / 2
-    where = np.nan_to_num(paint)
-    colours = cv2.remap(
-        picture, where[..., 0], where[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_WRAP
-    )
+    colours = looked_up(mesh.picture, paint, float(step))
     colours[raster.triangle < 0] = 0
     return colours
+
+
+def looked_up(picture: Image, places_px: Floats, step_px: float) -> Image:
+    """A texture's colours at (rows, columns, 2) places that lie about `step_px` apart on it."""
+    # A picture much finer than the samples is shrunk first, or its detail would turn into noise.
+    while step_px > 1.5 and min(picture.shape[:2]) > 1:
+        picture, places_px, step_px = cv2.pyrDown(picture), places_px / 2, step_px / 2
+    where = np.nan_to_num(places_px).astype(np.float32)
+    return cv2.remap(picture, where[..., 0], where[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)

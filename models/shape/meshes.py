@@ -87,6 +87,13 @@ def even_points(mesh: Mesh, spacing: float) -> Floats:
     return thin(_scatter(*kernel_arrays(mesh), spacing**2 / 3), spacing)
 
 
+def scattered_paint(mesh: Mesh, area_each: float) -> Floats:
+    """Rows of X, Y, Z and paint, one to each `area_each` of a painted mesh's triangles."""
+    assert mesh.paint is not None
+    rows = mesh.with_vertices(np.hstack([mesh.vertices, mesh.paint]))
+    return _scatter(*kernel_arrays(rows), area_each)
+
+
 def thin(points: Floats, spacing: float) -> Floats:
     """The mean of the rows whose first three columns share a cube of side `spacing`."""
     return _cube_means(np.array(points, "f8", order="C"), float(spacing))
@@ -134,14 +141,14 @@ def _longest_edges(vertices: Floats, triangles: Ints) -> Floats:
 def _scatter(vertices: Floats, triangles: Ints, area_each: float) -> Floats:
     areas = np.empty(len(triangles))
     for index in range(len(triangles)):
-        ax, ay, az = vertices[triangles[index, 0]]
-        bx, by, bz = vertices[triangles[index, 1]]
-        cx, cy, cz = vertices[triangles[index, 2]]
+        ax, ay, az = vertices[triangles[index, 0], :3]
+        bx, by, bz = vertices[triangles[index, 1], :3]
+        cx, cy, cz = vertices[triangles[index, 2], :3]
         bx, by, bz, cx, cy, cz = bx - ax, by - ay, bz - az, cx - ax, cy - ay, cz - az
         square = (by * cz - bz * cy) ** 2 + (bz * cx - bx * cz) ** 2 + (bx * cy - by * cx) ** 2
         areas[index] = np.sqrt(square) / 2
     area_each = max(area_each, areas.sum() / MOST_SAMPLES)
-    points = np.empty((MOST_SAMPLES, 3))
+    points = np.empty((MOST_SAMPLES, vertices.shape[1]))
     count, owed = 0, 0.0
     for index in range(len(triangles)):
         owed += areas[index] / area_each
@@ -150,7 +157,7 @@ def _scatter(vertices: Floats, triangles: Ints, area_each: float) -> Floats:
             u, v = count * _R2[0] % 1, count * _R2[1] % 1
             if u + v > 1:
                 u, v = 1 - u, 1 - v
-            for axis in range(3):
+            for axis in range(vertices.shape[1]):
                 points[count, axis] = (
                     (1 - u - v) * vertices[a, axis] + u * vertices[b, axis] + v * vertices[c, axis]
                 )

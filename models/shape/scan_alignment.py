@@ -24,6 +24,7 @@ from canthus.models.shape.morphable import CORE_MM, SAMPLE_MM, FaceModel, fit_fa
 from canthus.models.shape.noses import SEARCH_MM, SIZE_SLACK, guess_faces
 from canthus.models.shape.raster import Raster, rasterise
 from canthus.models.shape.surface import GRID, Surface, to_grid
+from canthus.models.shape.whole_head import with_whole_head
 
 UNITS_MM = (1.0, 1000.0, 10.0, 25.4, 100.0, 0.001)
 """Millimetres, metres, centimetres, inches, decimetres and microns."""
@@ -52,6 +53,16 @@ class ScannedFace:
     surface: Surface
     to_face: Similarity
     """From the scan's coordinates to the face frame."""
+    scan: Mesh
+    """What it was found in, in the scan's coordinates."""
+
+    def with_head(self) -> Surface:
+        """The surface as it is enrolled: with the whole head, if the scan has colour."""
+        if self.surface.texture is None:
+            return self.surface
+        return with_whole_head(
+            self.surface, self.scan.with_vertices(self.to_face(self.scan.vertices))
+        )
 
     @property
     def fiducials(self) -> Floats:
@@ -162,7 +173,7 @@ def _face_at(
         return None
     if _relief_agreement(surface.depth_mm, expected) < _LEAST_RELIEF_AGREEMENT:
         return None
-    return ScannedFace(surface, rough.then(exact))
+    return ScannedFace(surface, rough.then(exact), mesh)
 
 
 def _is_face(gaps_mm: Floats, endocanthions_mm: Floats) -> bool:

@@ -17,8 +17,6 @@ from scipy.special import log_ndtr
 from canthus.models.arrays import Floats, Mask
 from canthus.models.shape.surface import Surface, to_grid
 
-MEAN_SIZE_MM = 46.4
-"""The mean side of the mean face's triangle of nose tip and endocanthions."""
 LEAST_CELLS = 250
 DRIFT = 0.02
 """The share of identity's variance by which one person's scans are allowed to differ anyway."""
@@ -32,8 +30,7 @@ CELLS_MM = np.dstack([_X, _Y])[np.abs(_X / 55) ** 2.6 + np.abs((_Y - 2) / 60) **
 
 def at_mean_size(surface: Surface) -> Surface:
     """Size is left out of 3D matching: a file's unit cannot be trusted, and its shape can."""
-    left, right = surface.endocanthions_mm
-    zoom = 3 * MEAN_SIZE_MM / float(np.linalg.norm([left, right, right - left], axis=1).sum())
+    zoom = 1 / surface.size
     matrix = cv2.getRotationMatrix2D(to_grid(np.zeros(2)).tolist(), 0, zoom)
     size = surface.depth_mm.shape
     depth = cv2.warpAffine(surface.depth_mm.astype(np.float32), matrix, size, borderValue=(np.nan,))

@@ -12,11 +12,13 @@ from canthus.models.arrays import Floats, Image
 
 GRID = 256
 """Side of the depth map. A cell is 1 mm, and the nose tip is at row and column GRID // 2."""
+MEAN_SIZE_MM = 46.4
+"""The mean side of the mean face's triangle of nose tip and endocanthions."""
 
 
 @dataclass(frozen=True)
 class Surface:
-    """A face seen from straight ahead, without perspective."""
+    """A face seen from straight ahead, without perspective, and perhaps the head around it."""
 
     depth_mm: Floats
     """(GRID, GRID) float32 Z, NaN where there is no surface."""
@@ -24,10 +26,20 @@ class Surface:
     """(2, 3), the viewer's left one first."""
     texture: Image | None = None
     """(GRID, GRID, 3) uint8 RGB on the same grid, if the scan had colour."""
+    head_mm: Floats | None = None
+    """(points, 4) float16 X, Y, Z and spacing, all over the head, if it was kept with colour."""
+    head_colours: Image | None = None
+    """(points, 3) uint8 RGB of those points."""
 
     @property
     def endocanthion_distance_mm(self) -> float:
         return float(np.linalg.norm(self.endocanthions_mm[1] - self.endocanthions_mm[0]))
+
+    @property
+    def size(self) -> float:
+        """As a multiple of the mean face's, by the triangle of nose tip and endocanthions."""
+        left, right = self.endocanthions_mm
+        return float(np.linalg.norm([left, right, right - left], axis=1).mean()) / MEAN_SIZE_MM
 
 
 def to_grid(points_mm: Floats) -> Floats:
