@@ -1,8 +1,8 @@
 """Matches a face's surface with enrolled ones, by every kind of evidence that both have.
 
-A score is in standard deviations: a stranger reaches it against one scan as often as a normal
-variable does. Shape gives the score. The papers' distances then add to it or take a little off,
-so that they can settle a close case but cannot name anyone whose shape is wrong.
+A score is in standard deviations: a stranger of the same population reaches it against one scan as
+often as a normal variable does. Shape gives the score. The papers' distances then add to it or take
+a little off, so that they can settle a close case but cannot name anyone whose shape is wrong.
 """
 
 from collections.abc import Sequence
@@ -31,6 +31,9 @@ SUPPORT_WEIGHTS = {GEODESICS: 0.05, POLAR_DEPTH: 0.2, POLAR_COLOUR: 0.25}
 MOST_SUPPORT = 6.0
 LOWEST_SCORE = -3.0
 SHORTLIST = 10
+FEWEST_TRIES = 8
+"""A smaller gallery gets the threshold for this many scans. It has too few other people to show
+that a probe scores high against everyone."""
 
 _PATCHES, _MOMENTS = (SIDE // PATCH) ** 2, (ORDER + 1) * (ORDER + 2) // 2
 _SHAPES = {
@@ -43,6 +46,9 @@ _SHAPES = {
     "colour_moments": (_PATCHES, 3 * _MOMENTS),
 }
 _SAME_VIEW = 0.97  # an enrolled scan that has this share of the probe's cells has them all
+_FAR_SCORE = 0.5  # below this on guessed cells, a scan is not worth a metric of its own
+_LEAST_COHORT = 3  # other people; the median of fewer would follow a twin
+_COHORT_DOUBT = 1.0  # standard errors by which they must run high before it is believed
 
 
 @dataclass(frozen=True)
@@ -135,6 +141,22 @@ def support(weight: float, score: float, usual: float) -> float:
     return weight * (min(max(score, 0.0), MOST_SUPPORT) - usual)
 
 
+def pair_traits(shape: ShapeModel, first: ScanTemplate, second: ScanTemplate) -> Floats:
+    """What the score between two scans of one person is linear in."""
+    disturbance = shape.disturbance(first.cells_mm) + shape.disturbance(second.cells_mm)
+    return np.array([1, np.log(disturbance), np.mean(first.seen & second.seen)])
+
+
+def shape_score(shape: ShapeModel, first: ScanTemplate, second: ScanTemplate) -> float | None:
+    """On the cells that both scans show. None if those are too few."""
+    both = first.seen & second.seen
+    if both.sum() < LEAST_CELLS:
+        return None
+    metric = shape.metric(both, float(max(first.grain_mm, second.grain_mm)))
+    one, other = metric.directions(np.array([first.cells_mm, second.cells_mm]) - shape.mean_mm)
+    return float(shape.scores(metric, one, other))
+
+
 @dataclass(frozen=True)
 class DistanceTail:
     """The share of strangers within a small distance is (distance / reach) ** power."""
@@ -152,13 +174,23 @@ class ScanTable:
     """Enrolled scans, a row for each."""
 
     def __init__(
-        self, templates: Sequence[ScanTemplate], shape: ShapeModel, tails: dict[str, DistanceTail]
+        self,
+        templates: Sequence[ScanTemplate],
+        shape: ShapeModel,
+        tails: dict[str, DistanceTail],
+        owners: Sequence[str] | None = None,
     ) -> None:
+        """`owners` says whose each scan is. Without it, each is of another person."""
         self._templates, self._shape, self._tails = templates, shape, tails
-        self._cells_mm = np.array([template.cells_mm for template in templates])
+        self._offsets_mm = np.array([one.cells_mm - shape.mean_mm for one in templates])
+        self._seen = np.array([one.seen for one in templates], bool).reshape(-1, len(CELLS_MM))
+        self._owners = np.unique(owners or range(len(templates)), return_inverse=True)[1]
 
     def __len__(self) -> int:
         return len(self._templates)
+
+    def __getitem__(self, row: int) -> ScanTemplate:
+        return self._templates[row]
 
     def evidence(self, probe: ScanTemplate, most: int = SHORTLIST) -> dict[int, dict[str, float]]:
         """For the rows that are nearest in shape, what each kind of evidence adds to the score."""
@@ -179,19 +211,31 @@ class ScanTable:
         rows = np.argsort(-scores, kind="stable")[:SHORTLIST].tolist()
         return {row: {GEODESICS: float(scores[row])} for row in rows}
 
+    def overlaps(self, probe: ScanTemplate) -> Mask:
+        """For each row, whether it and the probe show enough of the same cells to be compared."""
+        return np.asarray(np.count_nonzero(self._seen & probe.seen, axis=1) >= LEAST_CELLS)
+
     def shape_scores(self, probe: ScanTemplate, most: int) -> tuple[Ints, list[float]]:
         """The nearest rows, each scored on the cells that both it and the probe show."""
-        metric = self._shape.metric(probe.seen, float(probe.grain_mm))
-        differences = self._cells_mm - probe.cells_mm
-        rows, scores = np.argsort(metric.distances(differences), kind="stable")[:most], []
+        shape = self._shape
+        metric = shape.metric(probe.seen, float(probe.grain_mm))
+        direction = metric.directions(probe.cells_mm - shape.mean_mm)
+        rough = shape.scores(metric, metric.directions(self._offsets_mm), direction)
+        common = self._common_score(rough)
+        rough[~self.overlaps(probe)] = LOWEST_SCORE
+        rows, scores = np.argsort(-rough, kind="stable")[:most], []
         for row in rows:
-            both = probe.seen & self._templates[row].seen
-            if both.sum() < LEAST_CELLS:
-                scores.append(LOWEST_SCORE)
-                continue
-            own, grain_mm = metric, float(np.hypot(probe.grain_mm, self._templates[row].grain_mm))
-            if both.sum() <= _SAME_VIEW * probe.seen.sum() or grain_mm > probe.grain_mm + 0.1:
-                own = self._shape.metric(both, grain_mm)
-            log_chance = own.log_chance(float(own.distances(differences[row])))
-            scores.append(float(deviations(self._shape.tail * log_chance)))
+            enrolled, score = self._templates[row], float(rough[row])
+            differs = np.sum(probe.seen & enrolled.seen) <= _SAME_VIEW * probe.seen.sum()
+            if score > _FAR_SCORE and (differs or enrolled.grain_mm > probe.grain_mm + 0.1):
+                score = shape_score(shape, probe, enrolled) or 0.0
+            scores.append(max(score - common, LOWEST_SCORE))
         return rows, scores
+
+    def _common_score(self, scores: Floats) -> float:
+        """What the probe clearly scores against everyone, through a scanner's own faults or a
+        closer kinship than the model's. It is taken off every score, and is never negative."""
+        others = self._owners != self._owners[scores.argmax()]
+        if (people := len(np.unique(self._owners[others]))) < _LEAST_COHORT:
+            return 0.0
+        return max(0.0, float(np.median(scores[others])) - _COHORT_DOUBT / people**0.5)

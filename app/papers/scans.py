@@ -12,7 +12,8 @@ import numpy as np
 from canthus.app.evaluation.statistics import cmc
 from canthus.app.papers.scores import Advance, FileVerdict, FusedMatcher, Rank, percent, rank
 from canthus.app.synthetic.facekit import FaceKit
-from canthus.app.synthetic.sensors import any_motion, before_camera, sense
+from canthus.app.synthetic.rescans import rescan
+from canthus.app.synthetic.sensors import any_motion
 from canthus.gallery.describe.scans import SCAN_SUFFIXES, describe_surface, face_model, read_scan
 from canthus.gallery.media.folders import usable_files
 from canthus.models.arrays import Floats
@@ -27,7 +28,7 @@ from canthus.models.shape.surface import Surface
 FRONTAL, TURNED, EXPRESSION = KINDS = "neutral frontal", "neutral turned", "expression"
 SWEEP = [(rays, points) for rays in (18, 36, RAYS) for points in (10, 20, 30, 40, POINTS)]
 LONGEST_RANK = 10
-HOLES, WOBBLE_DEG = 3, 5.0
+WOBBLE_DEG = 5.0
 _SESSION = [  # GavabDB's seven: the kind, the expression and the pitch
     (FRONTAL, "rest", 0),
     (FRONTAL, "rest", 0),
@@ -47,14 +48,11 @@ Session = list[tuple[str, Surface | None]]
 
 
 def synthetic_session(kit: FaceKit, number: int) -> Session:
-    """Each scan is one noisy view with holes, after a random rigid motion."""
+    """Each scan is one view by a scanner on another day, after a random rigid motion."""
     head, rng = kit.head(number), np.random.default_rng([number, 4])
     session: Session = []
     for kind, expression, pitch_deg in _SESSION:
-        mesh = kit.pulling(head, expression, rng)
-        angles = rng.normal((0, pitch_deg, 0), WOBBLE_DEG)
-        place = before_camera(mesh.vertices[kit.fiducials[0]], *angles)
-        scan = sense(mesh.with_vertices(place(mesh.vertices)), rng, holes=HOLES).mesh()
+        scan = rescan(kit, head, expression, rng.normal((0, pitch_deg, 0), WOBBLE_DEG), rng)
         faces = faces_in_mm(face_model(), scan.with_vertices(any_motion(rng)(scan.vertices)))
         session.append((kind, faces[0].surface if faces else None))
     return session

@@ -8,7 +8,13 @@ import numpy as np
 from canthus.gallery.describe.scans import distance_tails, shape_model
 from canthus.models.arrays import Floats
 from canthus.models.options import Options
-from canthus.models.scan_matching import LOWEST_SCORE, ScanTable, ScanTemplate, threshold
+from canthus.models.scan_matching import (
+    FEWEST_TRIES,
+    LOWEST_SCORE,
+    ScanTable,
+    ScanTemplate,
+    threshold,
+)
 from canthus.models.scoring.decision import MARGIN_SHARE
 
 Advance = Callable[[float], None]
@@ -40,7 +46,7 @@ class FileVerdict:
 class FusedMatcher:
     def __init__(self, enrolled: Sequence[ScanTemplate]) -> None:
         self._table = ScanTable(enrolled, shape_model(), distance_tails())
-        self._threshold = threshold(Options.false_alarm, len(enrolled))
+        self._threshold = threshold(Options.false_alarm, max(len(enrolled), FEWEST_TRIES))
 
     def verdict(self, probe: ScanTemplate, own: int) -> FileVerdict:
         scores = {row: sum(parts.values()) for row, parts in self._table.evidence(probe).items()}

@@ -13,6 +13,8 @@ from canthus.models.shape.meshes import Mesh
 
 FILE = "scans/ict-facekit/ict_facekit.npz"
 """Where the fitting data keeps it."""
+KINSHIP = 0.12
+"""The share of the variance between faces that the people of one population have in common."""
 
 # How far each blend shape goes at full strength; a name stands for both its sides.
 EXPRESSIONS = {
@@ -57,9 +59,12 @@ class FaceKit:
         """The vertices of the nose tip and both endocanthions."""
         return self.landmarks[[NOSE_TIP, *ENDOCANTHIONS]]
 
-    def head(self, seed: int) -> Mesh:
-        """The person with this number, at rest."""
+    def head(self, seed: int, population: int | None = None) -> Mesh:
+        """The person with this number, at rest: of all the world, or of one population in it."""
         weights = np.random.default_rng(seed).standard_normal(len(self.identity_modes), "f4")
+        if population is not None:
+            shared = np.random.default_rng([population, 5]).standard_normal(len(weights), "f4")
+            weights = KINSHIP**0.5 * shared + (1 - KINSHIP) ** 0.5 * weights
         return Mesh(self.neutral + (weights @ self.identity_modes).reshape(-1, 3), self.triangles)
 
     def movement(self, kind: str, rng: np.random.Generator) -> Floats:

@@ -17,7 +17,7 @@ from canthus.models.shape.scan_alignment import faces_in_depth
 from canthus.models.shape.surface import Surface, to_grid
 from canthus.models.shape.turned_views import BACKDROP
 
-FINE_PUPILS_PX, MOST_GRAIN_MM = 30.0, 2.5
+FINE_PUPILS_PX, MOST_GRAIN_MM = 30.0, 2.0
 """Past either, a depth picture is too poor to say that a face is nobody enrolled."""
 
 

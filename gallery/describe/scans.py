@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from canthus.models.shape.shape_evidence import ShapeModel
 
 SCAN_SUFFIXES = frozenset({".obj", ".ply", ".glb", ".stl", ".off", ".xyz", ".wrl", ".vrml", ".wrz"})
-TEMPLATE_VERSION = 1
+TEMPLATE_VERSION = 2
 """Raise it when a change to the code makes stored scan templates stale. They are then rebuilt."""
 
 

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -21,29 +22,30 @@ from canthus.gallery.describe.scans import (
     template_key,
 )
 from canthus.gallery.match.recognizer import Recognizer
-from canthus.gallery.match.verdict import CANDIDATES, Candidate, Comparison, Sighting
+from canthus.gallery.match.same_shape import is_same_shape
+from canthus.gallery.match.verdict import CANDIDATES, Candidate, Comparison, Sighting, verdict
 from canthus.gallery.media.depth_frames import read_depth_picture
 from canthus.gallery.records import Person
 from canthus.gallery.store.store import Store
 from canthus.models.arrays import Arrays
-from canthus.models.errors import InputError
+from canthus.models.errors import InputError, Reason
 from canthus.models.options import EvidenceName, Options
 from canthus.models.scan_matching import (
+    FEWEST_TRIES,
     ScanTable,
     ScanTemplate,
     deviations,
     false_alarm,
+    pair_traits,
     support,
     threshold,
 )
-from canthus.models.scoring.decision import STRANGER_AT_MOST, Standing
+from canthus.models.scoring.decision import STRANGER_AT_MOST, Outcome, Standing
 from canthus.models.scoring.evidence import APPEARANCE, Doubt, Evidence, Look
 from canthus.models.shape.shape_evidence import LEAST_CELLS
 
 APPEARANCE_WEIGHT, APPEARANCE_USUAL = 0.3, 1.5
 """The camera matcher's support. Strangers who are alike in shape are taken to look alike too."""
-SAME_FACE_SCORE = 1.5
-"""A look whose shape scores less against the visit so far is of someone else."""
 _RAYS_OWN = (3.5, 1.0)  # the mean and spread of one's own scan's score by Eq. 5 alone
 
 _log = logging.getLogger(__name__)
@@ -77,7 +79,7 @@ class ScanRecognizer:
         }
         self._owners = [id for (id, _), templates in self._held.items() for _ in templates]
         rows = [template for templates in self._held.values() for template in templates]
-        self._table = ScanTable(rows, shape_model(), distance_tails())
+        self._table = ScanTable(rows, shape_model(), distance_tails(), self._owners)
         self._revision = revision
 
     def identify_file(
@@ -104,8 +106,15 @@ class ScanRecognizer:
 
     def compare(self, probe: SurfaceLook, looks: int = 1) -> Comparison:
         """`looks` is how many were added up to make the probe. Each was another try."""
-        evidence = self._evidence(probe)
-        tries = sum(max(person.scans, 1) for person in self.people.values()) * (1 + math.log(looks))
+        by_colour = self._by_colour(probe.look)
+        evidence, nearest = self._shape_evidence(probe.template)
+        for id, score in self._colour_scores(by_colour).items():
+            if id in evidence:
+                evidence[id][APPEARANCE] = support(APPEARANCE_WEIGHT, score, APPEARANCE_USUAL)
+            elif id in self.people and not self.people[id].scans:
+                evidence[id] = {APPEARANCE: score}
+        enrolled = sum(max(person.scans, 1) for person in self.people.values())
+        tries = max(enrolled, FEWEST_TRIES) * (1 + math.log(looks))
         needed = threshold(self.options.false_alarm, tries)
         scores = {id: sum(parts.values()) for id, parts in evidence.items()}
         order = sorted(scores, key=lambda id: -scores[id])[:CANDIDATES]
@@ -114,43 +123,65 @@ class ScanRecognizer:
             parts = {"score": scores[id], "threshold": needed} | evidence[id]
             candidates.append(Candidate.of(self.people[id], false_alarm(scores[id], tries), parts))
         best, runner_up = [*(scores[id] for id in order), -math.inf, -math.inf][:2]
-        # A face can be called a stranger's only if everyone could have been recognised in it.
-        comparable = probe.weakness is None
-        comparable &= bool(probe.look) or all(person.scans for person in self.people.values())
-        ceiling = threshold(STRANGER_AT_MOST, tries) if comparable else -math.inf
-        mean, spread = parameters.load("scan_support")["own"].tolist()
-        if self.options.evidence == EvidenceName.RAYS:
-            mean, spread = _RAYS_OWN
-        standing = Standing(best, runner_up, needed, ceiling, mean, spread)
-        return Comparison(standing, candidates, looks, probe.weakness)
+        weakness = probe.weakness or self._not_ruled_out(probe.template, by_colour)
+        ceiling = (
+            -math.inf if weakness else threshold(STRANGER_AT_MOST, enrolled * (1 + math.log(looks)))
+        )
+        own = self._own_score(probe.template, nearest)
+        standing = Standing(best, runner_up, needed, ceiling, *own)
+        return Comparison(standing, candidates, looks, weakness)
 
-    def _evidence(self, probe: SurfaceLook) -> dict[str, dict[str, float]]:
-        """What each kind of evidence adds to the score, for the nearest people by id."""
-        evidence: dict[str, dict[str, float]] = {}
-        if self._owners and probe.template.shows_enough:
-            rays_only = self.options.evidence == EvidenceName.RAYS
-            rows = (self._table.ray_evidence if rays_only else self._table.evidence)(probe.template)
-            for row in sorted(rows, key=lambda row: sum(rows[row].values())):  # the best one stays
-                evidence[self._owners[row]] = rows[row]
-        for id, score in self._appearance(probe.look).items():
-            if id in evidence:
-                evidence[id][APPEARANCE] = support(APPEARANCE_WEIGHT, score, APPEARANCE_USUAL)
-            elif id in self.people and not self.people[id].scans:
-                evidence[id] = {APPEARANCE: score}
-        return evidence
+    def _shape_evidence(
+        self, probe: ScanTemplate
+    ) -> tuple[dict[str, dict[str, float]], ScanTemplate | None]:
+        """What each kind adds to the score, for the nearest people by id, and the nearest scan."""
+        if not (self._owners and probe.shows_enough):
+            return {}, None
+        rays_only = self.options.evidence == EvidenceName.RAYS
+        rows = (self._table.ray_evidence if rays_only else self._table.evidence)(probe)
+        order = sorted(rows, key=lambda row: sum(rows[row].values()))  # a person's best one stays
+        return {self._owners[row]: rows[row] for row in order}, self._table[order[-1]]
 
-    def _appearance(self, look: Look | None) -> dict[str, float]:
-        """The camera matcher's nearest people, with its scores on this one's scale."""
+    def _by_colour(self, look: Look | None) -> Comparison | None:
         if look is None or self._photos is None:
-            return {}
+            return None
         recognizer = self._photos()
         recognizer.checked(look.arrays())
-        comparison = recognizer.compare(Evidence([look]), {})
+        return recognizer.compare(Evidence([look]), {})
+
+    def _colour_scores(self, by_colour: Comparison | None) -> dict[str, float]:
+        """The camera matcher's nearest people, with its scores on this one's scale."""
+        if by_colour is None or self._photos is None:
+            return {}
         scores = {}
-        for candidate in comparison.candidates:
-            chance = recognizer.calibration.false_alarm(candidate.evidence["score"], 1, 1)
+        for candidate in by_colour.candidates:
+            chance = self._photos().calibration.false_alarm(candidate.evidence["score"], 1, 1)
             scores[candidate.person.id] = float(deviations(math.log(max(chance, 1e-30))))
         return scores
+
+    def _not_ruled_out(self, probe: ScanTemplate, by_colour: Comparison | None) -> Reason | None:
+        """Why the face may be that of someone whom shape cannot tell, if there is such a person.
+
+        Only the camera matcher can rule those people out, and only if they have a picture.
+        """
+        compared = set(compress(self._owners, self._table.overlaps(probe)))
+        others = [person for id, person in self.people.items() if id not in compared]
+        if not others:
+            return None
+        if by_colour is None or not all(person.views for person in others):
+            return Reason.NOT_COMPARABLE
+        told = verdict(by_colour, final=True)
+        return None if told.outcome == Outcome.STRANGER else told.reason or Reason.WEAK_EVIDENCE
+
+    def _own_score(self, probe: ScanTemplate, nearest: ScanTemplate | None) -> tuple[float, float]:
+        """The mean and spread of the probe's score, were it of the nearest scan's person."""
+        if nearest is None:  # shape has nobody to rule out
+            return math.inf, 0.0
+        if self.options.evidence == EvidenceName.RAYS:
+            return _RAYS_OWN
+        fitted = parameters.load("scan_support")
+        traits = pair_traits(shape_model(), probe, nearest)
+        return float(traits @ fitted["own_mean"]), float(fitted["own_spread"])
 
     def _load(self, person: Person) -> list[ScanTemplate]:
         key = template_key()
@@ -201,5 +232,4 @@ def _is_someone_else(now: SurfaceLook, before: SurfaceLook) -> bool:
     shared_cells = np.sum(before.template.seen & now.template.seen)
     if now.weakness or before.weakness or shared_cells < 2 * LEAST_CELLS:
         return False
-    so_far = ScanTable([before.template], shape_model(), {})
-    return so_far.shape_scores(now.template, 1)[1][0] < SAME_FACE_SCORE
+    return is_same_shape(now.template, before.template) is False

@@ -41,6 +41,7 @@ _HEAD_BOX_MM = np.array([[-140, -140, -130], [140, 140, 40]])
 _FACE_BOX_MM = np.array([[-85, -105, -105], [85, 90, 25]])
 _CLOUD_MM = 1.2
 _ON_SURFACE_MM, _LEAST_ON_SURFACE = 1.5, 0.7
+_LEAST_EYE_ON_SURFACE = 0.6  # lashes, brows and the wet eye scan badly
 _LEAST_RELIEF_AGREEMENT = 0.6
 _FOREIGN_MM = 8.0  # further off the fitted face than this is hair, a hand or the inside of a mouth
 _PINHOLE_CELLS = 40
@@ -179,15 +180,20 @@ def _face_at(
 def _is_face(gaps_mm: Floats, endocanthions_mm: Floats) -> bool:
     """Is enough there of the face, the nose and one eye, and does it lie on the fitted face?"""
 
-    def holds(centre_mm: Floats, radius_mm: float, least_seen: float) -> bool:
+    def holds(
+        centre_mm: Floats,
+        radius_mm: float,
+        least_seen: float,
+        least_close: float = _LEAST_ON_SURFACE,
+    ) -> bool:
         column, row = to_grid(centre_mm)
         rows, columns = np.ogrid[:GRID, :GRID]
         gaps = gaps_mm[(rows - row) ** 2 + (columns - column) ** 2 < radius_mm**2]
         seen, close = np.isfinite(gaps).sum(), np.sum(gaps < _ON_SURFACE_MM)
-        return bool(seen >= least_seen * len(gaps) and close >= _LEAST_ON_SURFACE * seen)
+        return bool(seen >= least_seen * len(gaps) and close >= least_close * seen)
 
     nose = np.array([0.0, 4.0])
-    eyes = (holds(eye, 18, 0.25) for eye in endocanthions_mm)
+    eyes = (holds(eye, 18, 0.25, _LEAST_EYE_ON_SURFACE) for eye in endocanthions_mm)
     return holds(nose, 58, 0.4) and holds(nose, 22, 0.05) and any(eyes)
 
 

@@ -1,9 +1,12 @@
 """How rarely two strangers' faces are as alike in shape as two given surfaces are.
 
-A face is its depth at a grid of cells. Two scans differ by identity, by what changes between one
-person's scans (expression, alignment, blur) and by noise; all three are taken to be Gaussian. The
-comparison uses only the cells that both show, and the strangers' distribution is worked out for
-just those cells, so a partial view is held to the same false-alarm rate as a whole one.
+A face is its depth at a grid of cells. It departs from the mean face by identity, by what changes
+between one person's scans (expression, alignment, blur) and by noise. The last two are whitened
+away, and two faces are compared by the angle between what is left. An angle needs no knowledge of
+how far faces or scanners really stray from the model: a distance does, and real ones stray further.
+
+The comparison uses only the cells that both show, and the strangers' distribution is worked out
+for just those cells, so a partial view is held to the same false-alarm rate as a whole one.
 """
 
 from dataclasses import dataclass
@@ -11,21 +14,24 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import log_ndtr
 
 from canthus.models.arrays import Floats, Mask
 from canthus.models.shape.surface import Surface, to_grid
 
 LEAST_CELLS = 250
-DRIFT = 0.02
-"""The share of identity's variance by which one person's scans are allowed to differ anyway."""
+DRIFT = 0.3
+"""The share of identity's variance by which one person's scans are allowed to differ anyway. It
+keeps the few largest directions, which whole families share, from outweighing all the others."""
 _OUTLIER_DEVIATIONS = 5.0
+_BROAD_CHANGES = 40  # the finer modes of change also take up a real face's lasting detail
+_BAND = 10  # directions of neighbouring weight, over which a face's share is measured
+_CLOSEST_COSINE = 0.99  # nearer than this is one scan twice, whose score would be infinite
 _MEDIAN_DEVIATION, _USUAL_SPREAD_MM = 0.6745, 0.3
 _GRAIN_GAIN = 3.0  # a depth camera's noise comes in blobs, and much of it passes for shape
 
-_X, _Y = np.meshgrid(np.arange(-54.0, 55, 3), np.arange(60.0, -58, -3))
-CELLS_MM = np.dstack([_X, _Y])[np.abs(_X / 55) ** 2.6 + np.abs((_Y - 2) / 60) ** 2.6 < 1]
+_X, _Y = np.meshgrid(np.arange(-60.0, 61, 3), np.arange(81.0, -46, -3))
+CELLS_MM = np.dstack([_X, _Y])[np.abs(_X / 62) ** 2.6 + np.abs((_Y - 19) / 63) ** 2.6 < 1]
+"""From the lips to the top of the forehead: what an expression moves least."""
 
 
 def at_mean_size(surface: Surface) -> Surface:
@@ -47,29 +53,23 @@ def cell_depths_mm(surface: Surface) -> Floats:
 
 @dataclass(frozen=True)
 class Metric:
-    """The distance between faces on one set of cells, and strangers' distribution of it."""
+    """How faces are compared on one set of cells."""
 
     projection: Floats
-    """(directions, cells). A distance is the squared length of a projected difference."""
-    variances: Floats
-    """Of two strangers' difference along each direction."""
+    """(directions, cells), for a face's offset from the mean face."""
+    freedom: float
+    """In how many directions of equal weight strangers would differ as they do in these."""
 
-    def distances(self, differences_mm: Floats) -> Floats:
-        """As a share of two strangers' mean distance."""
-        projected = differences_mm @ self.projection.T
-        return np.asarray(np.sum(projected**2, axis=-1) / self.variances.sum())
+    def directions(self, offsets_mm: Floats) -> Floats:
+        """Unit vectors, whose product is the cosine between two faces."""
+        projected = offsets_mm @ self.projection.T
+        return np.asarray(projected / (np.linalg.norm(projected, axis=-1, keepdims=True) + 1e-9))
 
-    def log_chance(self, distance: float) -> float:
-        """The log of the share of strangers within `distance`, by the saddlepoint formula."""
-        shares = self.variances.astype("f8") / self.variances.sum()
-        distance = max(distance, 1e-4)
-        if distance > 0.95:  # the formula is singular at the mean, and nothing there matters
-            return float(np.log(min(distance / 2, 1)))
-        tilt = brentq(lambda s: np.sum(shares / (1 + 2 * s * shares)) - distance, 0, 1e8)
-        tilted = shares / (1 + 2 * tilt * shares)
-        w = -np.sqrt(np.sum(np.log1p(2 * tilt * shares)) - 2 * tilt * distance)
-        u = -tilt * np.sqrt(2 * np.sum(tilted**2))
-        return float(log_ndtr(w + np.log(u / w) / w))
+    def freedoms(self, first: Floats, second: Floats) -> Floats:
+        """For each pair of directions. Two smooth faces use fewer than the model supposes, and so
+        agree more often by chance."""
+        one, other = (np.sum(d.reshape(*d.shape[:-1], -1, _BAND) ** 2, -1) for d in (first, second))
+        return np.asarray(np.minimum(self.freedom, _BAND / (one @ other.T + 1e-9)))
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,25 @@ class ShapeModel:
     identity_mm: Floats
     """(modes, cells): how people differ from the mean."""
     within_mm: Floats
-    """(modes, cells): how two scans of one person differ."""
+    """(modes, cells): how a scan differs from its person's face at rest."""
     noise_mm: Floats
-    tail: Floats
-    """Faces are not quite Gaussian. A log chance times this holds on simulated strangers."""
+    kinship: Floats
+    """The mean cosine between strangers of one population. A score counts from there."""
+    spread: Floats
+    """Faces are not quite Gaussian. Divided by this, their deviations have a normal tail."""
 
     @cached_property
     def _modes(self) -> Floats:
         return np.asarray(np.vstack([self.identity_mm, self.within_mm]) / self.noise_mm, "f8")
+
+    @cached_property
+    def _whole_gram(self) -> Floats:
+        return self._modes @ self._modes.T
+
+    def _gram(self, seen: Mask) -> Floats:
+        """The modes' products over the seen cells. Few are unseen, so those are taken off."""
+        unseen = self._modes[:, ~seen]
+        return np.asarray(self._whole_gram - unseen @ unseen.T)
 
     def complete(self, depths_mm: Floats) -> tuple[Floats, Mask, Floats]:
         """The depths with the unseen ones guessed, which were seen, and their grain in mm.
@@ -98,9 +109,8 @@ class ShapeModel:
         measured = seen = np.isfinite(offsets)
         likely, grain_mm = np.zeros_like(offsets), 0.0
         for _ in range(2 if measured.any() else 0):
-            modes = self._modes[:, seen]
-            system = modes @ modes.T + np.eye(len(modes))
-            likely = np.linalg.solve(system, modes @ offsets[seen]) @ self._modes
+            system = self._gram(seen) + np.eye(len(self._modes))
+            likely = np.linalg.solve(system, self._modes @ np.where(seen, offsets, 0)) @ self._modes
             left_mm = np.abs(offsets - likely) * self.noise_mm
             spread_mm = np.median(left_mm[measured]) / _MEDIAN_DEVIATION
             grain_mm = _GRAIN_GAIN * np.sqrt(max(float(spread_mm) ** 2 - _USUAL_SPREAD_MM**2, 0))
@@ -108,19 +118,39 @@ class ShapeModel:
         cells_mm = np.where(seen, depths_mm, self.mean_mm + likely * self.noise_mm)
         return cells_mm.astype("f4"), seen, np.array(grain_mm, "f4")
 
+    @cached_property
+    def _readers(self) -> tuple[Floats, Floats]:
+        """What takes a face's offsets to its largest changes, and to what it is compared by."""
+        weights = np.linalg.solve(self._whole_gram + np.eye(len(self._modes)), self._modes)
+        changes = weights[len(self.identity_mm) :][:_BROAD_CHANGES] / self.noise_mm
+        return changes, self.metric(np.ones(len(self.mean_mm), bool)).projection
+
+    def disturbance(self, cells_mm: Floats) -> float:
+        """How much expression, hair and misalignment a face shows, over its distinctiveness."""
+        changes, features = (reader @ (cells_mm - self.mean_mm) for reader in self._readers)
+        return float((np.mean(changes**2) + 1e-9) / (np.mean(features**2) + 1e-9))
+
     def metric(self, seen: Mask, grain_mm: float = 0.0) -> Metric:
         """Whiten what varies within a person, then weigh each direction by what it tells."""
-        noise_mm = np.hypot(self.noise_mm, grain_mm)
-        modes = self._modes * (seen * self.noise_mm / noise_mm)
-        identity, within = np.split(modes, [len(self.identity_mm)])
-        system = within @ within.T + np.eye(len(within))
-        readers = identity - np.linalg.solve(system, within @ identity.T).T @ within
-        gains, directions = np.linalg.eigh(readers @ identity.T)
+        count, coarseness = len(self.identity_mm), 1 + (grain_mm / np.median(self.noise_mm)) ** 2
+        gram = self._gram(seen) / coarseness
+        system = gram[count:, count:] + np.eye(len(self.within_mm))
+        # Each identity mode, less what of it could as well be a change within one person.
+        mixes = np.hstack([np.eye(count), -np.linalg.solve(system, gram[count:, :count]).T])
+        gains, directions = np.linalg.eigh(mixes @ gram[:, :count])
         gains = np.maximum(gains, 1e-9)
-        whitened = (directions / np.sqrt(gains)).T @ readers / noise_mm
-        signal = 2 * gains
-        weights = signal / (1 + signal) / (1 + DRIFT * signal)
-        projection = whitened * np.sqrt(weights)[:, None]
-        # Strangers are granted only the grain that was measured. More could only part them further.
-        grains = np.sum(projection**2, axis=1) * (grain_mm / _GRAIN_GAIN) ** 2
-        return Metric(projection.astype("f4"), weights * signal + grains)
+        # Each direction's weight in the likelihood ratio of one person against two, less DRIFT.
+        weights = gains / (1 + 2 * gains) / (1 + DRIFT * gains)
+        mixes = (directions * np.sqrt(weights / gains)).T @ mixes
+        projection = mixes @ self._modes * (seen / self.noise_mm / coarseness)
+        # Strangers are granted none of the noise that is supposed. It would only add to freedom.
+        variances = weights * gains
+        return Metric(projection.astype("f4"), float(variances.sum() ** 2 / np.sum(variances**2)))
+
+    def scores(self, metric: Metric, first: Floats, second: Floats) -> Floats:
+        """For each pair of directions, in standard deviations above two of one population."""
+        cosines = np.clip(first @ second.T, -_CLOSEST_COSINE, _CLOSEST_COSINE)
+        # Between random directions, this times the root of the freedom is a standard normal.
+        closeness = np.sign(cosines) * np.sqrt(-np.log1p(-(cosines**2)))
+        roots = np.sqrt(metric.freedoms(first, second))
+        return np.asarray((closeness - self.kinship) * roots / self.spread)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scan_support import aligned
 from scipy.stats import norm
 
 from canthus.app.synthetic.sensors import any_motion
@@ -23,7 +24,7 @@ from canthus.models.shape.meshes import (
 )
 from canthus.models.shape.photometric import heights, light_direction
 from canthus.models.shape.scan_alignment import frontal_surface
-from canthus.models.shape.shape_evidence import CELLS_MM
+from canthus.models.shape.shape_evidence import CELLS_MM, at_mean_size, cell_depths_mm
 from canthus.models.shape.surface import GRID, Surface
 
 X, Y = np.meshgrid(np.arange(GRID) - GRID // 2, GRID // 2 - np.arange(GRID))
@@ -191,15 +192,17 @@ def test_spikes_are_flattened_and_the_rest_stays():
 
 
 @pytest.mark.parametrize("view", ["whole", "half"])
-def test_strangers_come_as_near_as_the_shape_model_says(view):
-    model, rng = shape_model(), np.random.default_rng(0)
+def test_strangers_of_one_population_score_no_higher_than_normal(kit, view):
+    model = shape_model()
     metric = model.metric(CELLS_MM[:, 0] < (np.inf if view == "whole" else 0))
-    modes = model.identity_mm @ metric.projection.T
-    differences = np.sqrt(2) * rng.standard_normal((100_000, len(modes))) @ modes
-    distances = np.sum(differences**2, axis=1) / metric.variances.sum()
-    for share in (0.1, 0.01, 0.001):
-        predicted = np.exp(metric.log_chance(np.quantile(distances, share)))
-        assert predicted == pytest.approx(share, rel=0.3)
+    scores = []
+    for population in range(3):
+        heads = (aligned(kit, 50 * population + n, population) for n in range(50))
+        cells = np.array([model.complete(cell_depths_mm(at_mean_size(h)))[0] for h in heads])
+        faces = metric.directions(cells - model.mean_mm)
+        scores.append(model.scores(metric, faces, faces)[np.triu_indices(50, 1)])
+    for share in (0.1, 0.01, 0.003):
+        assert norm.isf(share) - 1 < np.quantile(scores, 1 - share) < norm.isf(share)
 
 
 def test_the_threshold_follows_the_size_of_the_gallery():

@@ -31,9 +31,9 @@ def write_scan(mesh, path):
     return path
 
 
-def aligned(kit, number):
+def aligned(kit, number, population=None):
     """A synthetic head's surface, placed by its known vertices, which spares the search."""
-    head = kit.head(number)
+    head = kit.head(number, population)
     face = KDTree(kit.neutral - kit.neutral[kit.fiducials[0]]).query(face_model().mean_mm)[1]
     vertices = best_similarity(head.vertices[face], kit.neutral[face])(head.vertices)
     vertices -= vertices[kit.fiducials[0]]
