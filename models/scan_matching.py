@@ -27,6 +27,7 @@ from canthus.models.shape.surface import Surface
 from canthus.models.zernike import ORDER, PATCH, patch_squares, robust_distances
 
 SHAPE, GEODESICS, POLAR_DEPTH, POLAR_COLOUR = "shape", "rays", "polar_depth", "polar_colour"
+COMMON = "common"
 SUPPORT_WEIGHTS = {GEODESICS: 0.05, POLAR_DEPTH: 0.2, POLAR_COLOUR: 0.25}
 MOST_SUPPORT = 6.0
 LOWEST_SCORE = -3.0
@@ -194,8 +195,12 @@ class ScanTable:
 
     def evidence(self, probe: ScanTemplate, most: int = SHORTLIST) -> dict[int, dict[str, float]]:
         """For the rows that are nearest in shape, what each kind of evidence adds to the score."""
-        rows, scores = self.shape_scores(probe, most)
-        parts = {row: {SHAPE: score} for row, score in zip(rows.tolist(), scores, strict=True)}
+        rows, scores, common = self.shape_scores(probe, most)
+        taken_off = {COMMON: -common} if common else {}
+        parts = {
+            row: {SHAPE: score} | taken_off
+            for row, score in zip(rows.tolist(), scores, strict=True)
+        }
         distances = paper_distances([self._templates[row] for row in rows], probe)
         for kind, weight in SUPPORT_WEIGHTS.items():
             tail = self._tails[kind]
@@ -215,8 +220,9 @@ class ScanTable:
         """For each row, whether it and the probe show enough of the same cells to be compared."""
         return np.asarray(np.count_nonzero(self._seen & probe.seen, axis=1) >= LEAST_CELLS)
 
-    def shape_scores(self, probe: ScanTemplate, most: int) -> tuple[Ints, list[float]]:
-        """The nearest rows, each scored on the cells that both it and the probe show."""
+    def shape_scores(self, probe: ScanTemplate, most: int) -> tuple[Ints, list[float], float]:
+        """The nearest rows, their scores on the cells that they share with the probe, and what
+        the probe scores against everyone."""
         shape = self._shape
         metric = shape.metric(probe.seen, float(probe.grain_mm))
         direction = metric.directions(probe.cells_mm - shape.mean_mm)
@@ -229,8 +235,8 @@ class ScanTable:
             differs = np.sum(probe.seen & enrolled.seen) <= _SAME_VIEW * probe.seen.sum()
             if score > _FAR_SCORE and (differs or enrolled.grain_mm > probe.grain_mm + 0.1):
                 score = shape_score(shape, probe, enrolled) or 0.0
-            scores.append(max(score - common, LOWEST_SCORE))
-        return rows, scores
+            scores.append(max(score, LOWEST_SCORE))
+        return rows, scores, common
 
     def _common_score(self, scores: Floats) -> float:
         """What the probe clearly scores against everyone, through a scanner's own faults or a

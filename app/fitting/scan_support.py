@@ -68,7 +68,7 @@ def fit_tails(people: Sequence[Sequence[ScanTemplate]]) -> Arrays:
     strangers = np.not_equal.outer(owners, np.arange(len(people)))
     table, shape = ScanTable(enrolled, shape_model(), {}), np.full(strangers.shape, -np.inf)
     for index, probe in enumerate(probes):
-        rows, scores = table.shape_scores(probe, 4)
+        rows, scores, _ = table.shape_scores(probe, 4)
         shape[index, rows] = scores
     nearest = np.argsort(-shape[strangers])[:NEAREST_PAIRS]
     measured, tails = [paper_distances(enrolled, probe) for probe in probes], {}

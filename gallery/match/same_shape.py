@@ -7,8 +7,8 @@ from canthus.gallery.describe.scans import describe_surface, shape_model
 from canthus.models.scan_matching import ScanTemplate, shape_score
 from canthus.models.shape.surface import Surface
 
-SAME_SHAPE_SCORE = 2.0
-"""One stranger in fifty scores more, and a person's own laugh seldom scores less."""
+SAME_SHAPE_SCORE = 2.3
+"""One stranger in a hundred scores more, and a person's own laugh seldom scores less."""
 
 Key = TypeVar("Key")
 

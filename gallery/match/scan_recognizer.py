@@ -31,6 +31,7 @@ from canthus.models.arrays import Arrays
 from canthus.models.errors import InputError, Reason
 from canthus.models.options import EvidenceName, Options
 from canthus.models.scan_matching import (
+    COMMON,
     FEWEST_TRIES,
     ScanTable,
     ScanTemplate,
@@ -127,8 +128,9 @@ class ScanRecognizer:
         ceiling = (
             -math.inf if weakness else threshold(STRANGER_AT_MOST, enrolled * (1 + math.log(looks)))
         )
-        own = self._own_score(probe.template, nearest)
-        standing = Standing(best, runner_up, needed, ceiling, *own)
+        mean, spread = self._own_score(probe.template, nearest)
+        mean += min((parts.get(COMMON, 0) for parts in evidence.values()), default=0)
+        standing = Standing(best, runner_up, needed, ceiling, mean, spread)
         return Comparison(standing, candidates, looks, weakness)
 
     def _shape_evidence(

@@ -23,7 +23,7 @@ DRIFT = 0.3
 """The share of identity's variance by which one person's scans are allowed to differ anyway. It
 keeps the few largest directions, which whole families share, from outweighing all the others."""
 _OUTLIER_DEVIATIONS = 5.0
-_BROAD_CHANGES = 40  # the finer modes of change also take up a real face's lasting detail
+_BROAD_CHANGES = 64  # the finer modes of change also take up a real face's lasting detail
 _BAND = 10  # directions of neighbouring weight, over which a face's share is measured
 _CLOSEST_COSINE = 0.99  # nearer than this is one scan twice, whose score would be infinite
 _MEDIAN_DEVIATION, _USUAL_SPREAD_MM = 0.6745, 0.3
