@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from canthus.gallery.addresses import refuse_address
 from canthus.gallery.location import default_folder
 from canthus.models.options import MatcherName, Options
 
@@ -20,6 +21,12 @@ GalleryOption = Annotated[
         "--gallery",
         metavar="DIR",
         help="The folder of people and events. Default: CANTHUS_GALLERY, else your data folder.",
+    ),
+]
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", envvar="CANTHUS_CONFIG", help="TOML settings. Options here outrank them."
     ),
 ]
 MatcherOption = Annotated[
@@ -52,6 +59,53 @@ def matching(command: Callable[..., None]) -> Callable[..., None]:
     added = [field.replace(annotation=kinds.get(n, MatcherOption)) for n, field in fields.items()]
     parameters = [*(one for name, one in own.items() if name != "options"), *added]
     vars(run)["__signature__"] = inspect.Signature(parameters)
+    return run
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command that has --gallery a --config too, whose settings fill in its options.
+
+    Every command passes through here, so that none can work on another gallery than the service.
+    """
+    own = inspect.signature(command).parameters
+    if "config" in own or "gallery" not in own or own["gallery"].annotation is not GalleryOption:
+        return command
+
+    @wraps(command)
+    def run(context: typer.Context, config: Path | None, **given: Any) -> None:
+        if config:
+            from canthus.app.settings import read_settings
+
+            settings = read_settings(config)
+            for name in settings.model_fields_set & given.keys():
+                if not was_typed(context, name):
+                    given[name] = getattr(settings, name)
+        command(**given)
+
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    added = [
+        inspect.Parameter("config", keyword, default=None, annotation=ConfigOption),
+        inspect.Parameter("context", keyword, annotation=typer.Context),
+    ]
+    vars(run)["__signature__"] = inspect.Signature([*own.values(), *added])
+    return run
+
+
+def was_typed(context: typer.Context, option: str) -> bool:
+    return getattr(context.get_parameter_source(option), "name", None) == "COMMANDLINE"
+
+
+def without_addresses(command: Callable[..., None]) -> Callable[..., None]:
+    """Refuses a camera's address wherever a file or folder goes, before any work is done."""
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for value in given.values():
+            for one in value if isinstance(value, list) else [value]:
+                if isinstance(one, Path):
+                    refuse_address(one)
+        command(**given)
+
     return run
 
 

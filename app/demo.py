@@ -23,8 +23,8 @@ VIDEO_NAME = "canthus-demo.mp4"
 
 
 def show(out: Path | None, http: str | None, gallery: Path | None) -> None:
-    if out:
-        check_video_path(out)
+    if not http:
+        check_video_path(out := out or _default_video())
     output.note("The people in this demo are synthetic. The first run also compiles some code.")
     with tempfile.TemporaryDirectory(prefix="canthus-demo-") as scratch:
         gallery = gallery or Path(scratch, "gallery")
@@ -35,8 +35,8 @@ def show(out: Path | None, http: str | None, gallery: Path | None) -> None:
         video = film(Path(scratch, "hall.mp4"), one_by_one(people, seconds=2.5))
         if http:
             _serve(gallery, video, http)
-        else:
-            _replay(gallery, video, out or _default_video())
+        elif out:
+            _replay(gallery, video, out)
     _say_what_next()
 
 

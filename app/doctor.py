@@ -3,7 +3,7 @@
 import shutil
 import statistics
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,12 +12,21 @@ from typing import TYPE_CHECKING, Literal
 from canthus.app.arguments import gallery_folder
 from canthus.app.settings import Settings
 from canthus.gallery.describe import weights
-from canthus.gallery.store.database import GALLERY_FILE, JOURNAL_FILE, Database
+from canthus.gallery.location import require_gallery
+from canthus.gallery.store import calibrations
+from canthus.gallery.store.database import (
+    GALLERY_FILE,
+    JOURNAL_FILE,
+    Database,
+    NoGalleryError,
+    StorageError,
+)
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import MatcherName, Options
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.keys import Keys, Role
+from canthus.stream.service import running_matcher
 
 if TYPE_CHECKING:
     from canthus.gallery.describe.describer import Describer
@@ -41,7 +50,10 @@ def examine(settings: Settings, seconds: float) -> Iterator[Finding]:
     describers: list[Describer] = []
     yield from _guarded("weights", _weights(settings.matcher))
     yield from _guarded("install", _install(describers))
-    yield from _guarded("gallery", _gallery(gallery_folder(settings.gallery)))
+    folder = gallery_folder(settings.gallery)
+    yield from _guarded("gallery", _gallery(folder))
+    if describers and (folder / GALLERY_FILE).exists():
+        yield from _guarded("matcher", _matcher(folder, settings.matcher, describers[0]))
     yield from _guarded("keys", _keys(settings))
     for camera in settings.cameras if describers else ():
         check = f"camera {camera.name}"
@@ -68,8 +80,11 @@ def _guarded(check: str, remarks: Iterator[Remark]) -> Iterator[Finding]:
 def _weights(wanted: MatcherName) -> Iterator[Remark]:
     if wanted is MatcherName.RGD:
         yield "ok", "the rgd matcher needs none", None
-    elif weights.locate(fetch=False):
-        yield "ok", f"both networks are intact in {weights.folder()}", None
+    elif (found := weights.locate(fetch=False)) and found.second_embedder:
+        yield "ok", f"all three networks are intact in {weights.folder()}", None
+    elif found:
+        text = f"the optional second embedder is not in {weights.folder()}"
+        yield "warning", text, "run `canthus models fetch` to recognise more people"
     elif wanted is MatcherName.FUSED:
         yield "error", f"they are not in {weights.folder()}", "run `canthus models fetch`"
     else:
@@ -108,14 +123,15 @@ def _install(describers: "list[Describer]") -> Iterator[Remark]:
 def _gallery(folder: Path) -> Iterator[Remark]:
     if folder.is_file():
         raise InputError(folder, "this is a file", "name the gallery's folder")
-    if not (folder / GALLERY_FILE).exists():
+    try:
+        require_gallery(folder)
+    except NoGalleryError:
         yield "warning", f"there is none in {folder} yet", "make it with `canthus enroll`"
         return
     files = [path for name in (GALLERY_FILE, JOURNAL_FILE) if (path := folder / name).exists()]
     for path in files:
         with closing(Database(path)) as database:
-            if database.rows("PRAGMA quick_check(1)") != [("ok",)]:
-                raise InputError(path, "the file is damaged", "run `canthus restore`")
+            database.check_whole()
         if path.stat().st_mode & 0o077:
             yield "warning", f"other users can read {path}", "run `chmod 600` on it"
     if (free := shutil.disk_usage(folder).free) < LOW_DISK_BYTES:
@@ -129,6 +145,24 @@ def _gallery(folder: Path) -> Iterator[Remark]:
         yield "ok", f"{len(people)} enrolled in {folder}, whose files are whole", None
     else:
         yield "warning", f"nobody is enrolled in {folder}", "run `canthus enroll NAME PHOTO`"
+
+
+def _matcher(folder: Path, wanted: MatcherName, best: "Describer") -> Iterator[Remark]:
+    """What this shell could run says nothing of a service with other settings or variables."""
+    from canthus.gallery.describe.describer import Describer
+
+    expected = Describer(None) if wanted is MatcherName.RGD else best
+    with suppress(StorageError), Store(folder) as store:  # damage is already reported
+        if remark := calibrations.outdated(store, expected.key):
+            text, _, fix = remark.partition("; ")
+            yield "warning", text, fix
+        if running := running_matcher(folder):
+            text = f"the running service uses the {running} matcher"
+            if running == expected.name:
+                yield "ok", text, None
+            else:
+                fix = "compare its `matcher` setting and its CANTHUS_MODELS with those here"
+                yield "warning", f"{text}, not {expected.name}", fix
 
 
 def _keys(settings: Settings) -> Iterator[Remark]:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure, SubFigure
 
+from canthus.app.figures import save_figure
 from canthus.gallery.describe.describer import SMALLEST_PUPILS_PX, Observation
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.match.verdict import Candidate, Sighting
@@ -56,14 +57,9 @@ def explain(
         _draw(block, recognizer, frame, describer.observe(frame, face), sighting)
     if len(sightings) > len(faces):
         figure.supxlabel(f"These are the {len(faces)} largest of {len(sightings)} faces.")
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # a name in a script with no font here
-            figure.savefig(target)
-    except OSError as error:
-        raise InputError(
-            target, str(error.strerror).lower(), "name a file that can be written"
-        ) from None
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a name in a script with no font here
+        save_figure(figure, target)
 
 
 def verdict(sighting: Sighting) -> tuple[str, str]:

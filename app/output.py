@@ -8,10 +8,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
+from canthus.gallery.addresses import masked, secret_part
 from canthus.models.errors import CanthusError
 
 if TYPE_CHECKING:
@@ -103,13 +105,31 @@ def describe(event: "Event") -> str:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(without_secrets(text)), file=sys.stderr, flush=True)
+
+
+def without_secrets(text: str) -> str:
+    """Less any address on the command line that could hold a password, wherever it was put."""
+    for argument in sys.argv[1:]:
+        if address := secret_part(argument):
+            for form in (address, repr(address)[1:-1], str(Path(address))):
+                text = text.replace(form, masked(address))
+    return text
 
 
 def error(problem: Exception | str) -> None:
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"
     note(f"error: {problem}")
+
+
+@contextmanager
+def noting(kind: type[Exception]) -> Iterator[None]:
+    """Ends the block with a note, where an exception of this kind is no failure."""
+    try:
+        yield
+    except kind as reason:
+        note(str(reason))
 
 
 class Failures:

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LightSource
 from matplotlib.figure import Figure
 
+from canthus.app.figures import save_figure
 from canthus.gallery import parameters
 from canthus.models.arrays import Floats
 from canthus.models.polar import bridged_maps
@@ -48,7 +49,7 @@ def draw_model(surface: Surface, path: Path, is_mean_shape: bool) -> None:
     for panel, (name, picture) in zip(polar, panels.items(), strict=True):
         panel.set(title=name, xticks=[], yticks=[])
         _picture(panel, picture)
-    figure.savefig(path, format="png")
+    save_figure(figure, path, "png")
 
 
 def _frontal(panel: Axes, picture: Floats | None, title: str) -> None:

@@ -5,21 +5,23 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from canthus.app import output
 from canthus.app.arguments import gallery_folder
 from canthus.app.integrations import attached
 from canthus.app.settings import Settings
+from canthus.gallery.describe.weights import BackgroundFetch
 from canthus.models.errors import CanthusError
+from canthus.models.options import MatcherName
 from canthus.stream.journal.journal import Journal
 from canthus.stream.keys import Keys
 from canthus.stream.processes.children import RepeatedLogFilter
 from canthus.stream.processes.control import Task
 from canthus.stream.processes.supervisor import Supervisor
 from canthus.stream.service import Service, Site
-from canthus.stream.sockets import check_endpoint
+from canthus.stream.sockets import check_endpoint, check_platform
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +49,18 @@ def _stop_signals() -> Iterator[_Stop]:
             signal.signal(number, handler)
 
 
+def _fetching_weights(
+    settings: Settings, on_arrival: Callable[[], None]
+) -> AbstractContextManager[object]:
+    """Call it before any child starts, since it notes which weights are there."""
+    if settings.matcher is MatcherName.RGD:
+        return nullcontext()
+    return BackgroundFetch(lambda _: on_arrival())
+
+
 def serve(settings: Settings, *, quiet: bool = False) -> None:
     """Watch the cameras and print the events, until a signal comes or the output is closed."""
+    check_platform()
     site = Site(
         gallery=gallery_folder(settings.gallery),
         options=settings.options,
@@ -60,10 +72,16 @@ def serve(settings: Settings, *, quiet: bool = False) -> None:
         stuck_after_s=settings.stuck_after_s,
     )
     service = Service(site)
+
+    def switch() -> None:
+        log.info("more weights have arrived, so the classifier starts again to use them")
+        service.reload_matcher()
+
+    fetching = _fetching_weights(settings, switch)
     with _stop_signals() as stop, Journal(site.gallery) as journal:
         printer = _Printer(service, journal, stop)
         # The integrations outlast the service, so that they pass on its closing events.
-        with ExitStack() as afterwards, service:
+        with ExitStack() as afterwards, service, fetching:
             integrations = attached(service, settings.http, settings.mqtt, settings.webhooks)
             afterwards.enter_context(integrations)
             if not journal.store.people():
@@ -115,6 +133,7 @@ class _Printer(threading.Thread):
 
 def work(settings: Settings) -> None:
     """Watch cameras for a classifier elsewhere."""
+    check_platform()
     if not settings.connect:
         raise CanthusError("no classifier is named; give its address with --connect")
     if not settings.cameras:
@@ -122,7 +141,8 @@ def work(settings: Settings) -> None:
     if check_endpoint(settings.connect).startswith("tcp://"):
         Keys.at(settings.keys).server()
     task = Task(connect=settings.connect, options=settings.options, keys=settings.keys)
-    with _stop_signals() as stop:
+    # A worker that is turned away for its weights starts again, and so finds those that arrive.
+    with _stop_signals() as stop, _fetching_weights(settings, lambda: None):
         supervisor = Supervisor(task, settings.stuck_after_s)
         try:
             for camera in settings.cameras:

@@ -23,7 +23,6 @@ from canthus.models.options import (
     SvmName,
 )
 from canthus.stream.capture.cameras import Camera
-from canthus.stream.journal.journal import RETENTION_DAYS
 from canthus.stream.processes.supervisor import STUCK_AFTER_S
 
 MAX_SETTINGS_BYTES = 1_000_000
@@ -42,7 +41,7 @@ class Settings(BaseModel):
     embedding: EmbeddingName = Options.embedding
     svm: SvmName = Options.svm
     evidence: EvidenceName = Options.evidence
-    retention_days: Annotated[float, Field(gt=0)] = RETENTION_DAYS
+    retention_days: Annotated[float, Field(gt=0)] | None = None
     stuck_after_s: Annotated[float, Field(ge=2)] = STUCK_AFTER_S
     publish: str | None = None
     listen: str | None = None

@@ -2,12 +2,13 @@
 
 import os
 import threading
-from datetime import datetime
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from canthus.gallery.addresses import refuse_address
 from canthus.gallery.location import default_folder
 from canthus.gallery.records import (
     NO_TERMS,
@@ -41,8 +42,10 @@ class Gallery:
         options: Options | None = None,
         *,
         fetch_weights: bool = True,
+        create: bool = True,
     ) -> None:
-        self.store = Store(default_folder() if folder is None else Path(folder))
+        """Without `create`, a folder that holds no gallery is an error, and is left as it is."""
+        self.store = Store(default_folder() if folder is None else Path(folder), create=create)
         self.options, self._fetch_weights = options or Options(), fetch_weights
         self._matching = threading.RLock()
         self._describer: Describer | None = None
@@ -82,8 +85,12 @@ class Gallery:
         return self.store.set_expiry(self.person(name).id, expires)
 
     def forget(self, name: str) -> Person:
-        """Erase their name, pictures and templates, and redact their events. No undoing."""
-        person = self.person(name)
+        """Erase their name, pictures and templates, and redact their events. No undoing.
+
+        It also takes the id of someone who was lost with a damaged gallery.
+        """
+        is_lost = self.store.is_lost(name)
+        person = Person(name, name, 0, 0, 0, datetime.now(UTC)) if is_lost else self.person(name)
         self.store.forget(person.id)
         return person
 
@@ -99,6 +106,9 @@ class Gallery:
         A file that cannot be used is refused in its verdict, and the others are still enrolled.
         """
         name, terms = checked_name(name), Terms(checked_consent(consent), checked_expiry(expires))
+        for source in sources:
+            for file in source if isinstance(source, list | tuple) else [source]:
+                refuse_address(file)
         from canthus.gallery.enrol.intake import Intake
 
         with self._matching, Intake() as intake:
@@ -118,6 +128,7 @@ class Gallery:
         from canthus.gallery.enrol.intake import Intake, has_depth, is_video, one_file
         from canthus.gallery.media.photos import read_photo
 
+        refuse_address(source)
         file = one_file(source)
         if is_video(file):
             raise InputError(file, "this is a video", "use `canthus replay`, or give a photo")

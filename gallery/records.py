@@ -118,6 +118,7 @@ class Action(StrEnum):
     LOOKALIKE_ERASED = "lookalike_erased"
     CALIBRATED = "calibrated"
     RESTORED = "restored"
+    LOST = "lost"
 
 
 @dataclass(frozen=True)

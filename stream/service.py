@@ -1,6 +1,7 @@
 """The live service: a classifier, workers that share the cameras, the journal and its publisher."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -17,7 +18,8 @@ from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import Options
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.events import Event, EventType
-from canthus.stream.journal.journal import RETENTION_DAYS, Journal
+from canthus.stream.journal import retention
+from canthus.stream.journal.journal import Journal
 from canthus.stream.journal.publisher import JournalFeed, Publisher
 from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys
@@ -25,11 +27,13 @@ from canthus.stream.processes import control
 from canthus.stream.processes.children import Child, RepeatedLogFilter
 from canthus.stream.processes.control import CameraHealth, Report, Task
 from canthus.stream.processes.supervisor import STUCK_AFTER_S, Supervisor
-from canthus.stream.sockets import events_endpoint
+from canthus.stream.sockets import check_platform, events_endpoint
 
 log = logging.getLogger(__name__)
 
 LOCK_FILE = "service.lock"
+_MATCHER_FACT = "matcher"
+"""Where the journal says which matcher the service uses, for `canthus doctor` to read."""
 MAX_CAMERAS_SHOWN = 2000
 _UPKEEP_S = 0.5
 _PRUNE_S = 600.0
@@ -52,8 +56,21 @@ class Site:
     publish: str | None = None
     """Where events are served, besides the gallery's own socket."""
     keys: Path | None = None
-    retention_days: float = RETENTION_DAYS
+    retention_days: float | None = None
+    """Becomes the gallery's. With None, the gallery's holds."""
     stuck_after_s: float = STUCK_AFTER_S
+
+
+def running_matcher(gallery: Path) -> str | None:
+    """What the service that is using this gallery matches with, if there is one."""
+    if not (gallery / LOCK_FILE).exists():
+        return None
+    try:
+        with FileLock(gallery / LOCK_FILE, timeout=0, mode=0o600):
+            return None
+    except Timeout:
+        with Journal(gallery, create=False) as journal:
+            return journal.database.fact(_MATCHER_FACT) or None
 
 
 class Service:
@@ -77,6 +94,7 @@ class Service:
 
     def __enter__(self) -> Self:
         site = self._site
+        check_platform()
         with ExitStack() as stack:
             self.journal = stack.enter_context(Journal(site.gallery))
             try:
@@ -84,6 +102,7 @@ class Service:
             except Timeout:
                 fix = "stop it, or give it all the cameras"
                 raise InputError(site.gallery, "a service is already using it", fix) from None
+            self._settle_retention()
             endpoints = [events_endpoint(site.gallery), *([site.publish] if site.publish else [])]
             self._publisher = Publisher(JournalFeed(self.journal), endpoints, Keys.at(site.keys))
             stack.callback(self._publisher.close)
@@ -111,6 +130,13 @@ class Service:
         if self._failure:
             raise self._failure
 
+    def _settle_retention(self) -> None:
+        if self._site.retention_days is not None:
+            retention.set_days(self.journal, self._site.retention_days)
+        elif (days := retention.days(self.journal)) != retention.DEFAULT_DAYS:
+            kept = "for good" if math.isinf(days) else f"for {days:g} days"
+            log.info("this gallery keeps events %s; `retention_days` changes that", kept)
+
     def _stop_children(self) -> None:
         """Workers hold nothing of worth. The classifier gets time to close its visits."""
         for child, report in self._supervisor.stop(_STOP_GRACE_S, [self._classifier]):
@@ -123,9 +149,21 @@ class Service:
 
     @property
     def healthy(self) -> bool:
-        """The classifier is answering, and the journal can be written."""
+        """The classifier is answering, and the gallery's files are there and can be written."""
+        try:
+            self._check_files()
+        except StorageError:
+            return False
         is_answering = self._classifier.ready and self._classifier.silent_s < 5
         return bool(is_answering and self._recorder.writable)
+
+    def _check_files(self) -> None:
+        for database in (self.journal.store.database, self.journal.database):
+            database.check_in_place()
+
+    def reload_matcher(self) -> None:
+        """Start the classifier again, with the weights that are there now. Workers follow it."""
+        self._supervisor.renew(self._classifier)
 
     @property
     def malformed_messages(self) -> int:
@@ -194,10 +232,15 @@ class Service:
         prune_at_s = 0.0
         while not self._stopping.is_set():
             try:
+                self._check_files()
                 self.journal.store.revision()  # forgets whoever has expired
                 if time.monotonic() >= prune_at_s:
-                    self.journal.prune(self._site.retention_days)
+                    retention.prune(self.journal)
                     prune_at_s = time.monotonic() + _PRUNE_S
+                if (matcher := self.matcher_name or "") != self.journal.database.fact(
+                    _MATCHER_FACT
+                ):
+                    self.journal.database.set_fact(_MATCHER_FACT, matcher)
             except StorageError as error:
                 self._log_filter.log(str(error), logging.ERROR)
             self._stopping.wait(_UPKEEP_S)
@@ -225,9 +268,10 @@ class Service:
             case control.Corrected(track=track):
                 self._answer(control.Correct(track=track), report)
             case control.Exited() if child is self._classifier and not self._stopping.is_set():
-                self._recorder.interrupt("the classifier stopped")
+                why = "the matcher is changing" if child.is_renewing else "the classifier stopped"
+                self._recorder.interrupt(why)
                 for name in [health.name for health in self.health() if health.up]:
-                    self._set_state(name, False, "the classifier stopped")
+                    self._set_state(name, False, why)
             case control.Exited() if not self._stopping.is_set():
                 for name in list(child.cameras):
                     self._classifier.send(control.Drop(camera=name))

@@ -7,6 +7,7 @@ import hashlib
 import logging
 import math
 import os
+import platform
 import socket
 import tempfile
 import time
@@ -42,15 +43,29 @@ class KeyRefused(Disconnected):
     """The other end is there, and does not allow our key."""
 
 
+def check_platform() -> None:
+    if platform.system() == "Windows":
+        raise CanthusError(
+            "cameras, replays and events need Unix sockets and signals, which Windows lacks; "
+            "run Canthus under WSL 2 or in Docker"
+        )
+
+
+def private_temp_folder() -> Path:
+    """The same one for all of this user's processes."""
+    folder = Path(tempfile.gettempdir(), f"canthus-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():
+        raise InputError(folder, "it belongs to another user", "set TMPDIR to a private folder")
+    return folder
+
+
 def events_endpoint(gallery: Path) -> str:
     """Where the service of this gallery publishes its events to its owner."""
+    check_platform()
     path = gallery.resolve() / "events.sock"
     if len(os.fsencode(path)) > MAX_IPC_PATH_BYTES:
-        folder = Path(tempfile.gettempdir(), f"canthus-{os.getuid()}")
-        folder.mkdir(mode=0o700, exist_ok=True)
-        if folder.lstat().st_uid != os.getuid():
-            raise InputError(folder, "it belongs to another user", "set TMPDIR to a private folder")
-        path = folder / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.sock"
+        path = private_temp_folder() / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.sock"
     return f"ipc://{path}"
 
 

@@ -29,7 +29,7 @@ def carry_over(journal: Journal, hosts: Mapping[str, str]) -> None:
                 journal.set_position(name, saved[former[0]])
                 new.remove(name)
             for name in former:
-                journal.database.rows("DELETE FROM positions WHERE subscriber = ?", name)
+                journal.drop_position(name)
                 left.remove(name)
     for name in left if new else ():
         if (pending := journal.last_seq() - saved[name]) > 0:

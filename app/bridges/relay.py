@@ -10,6 +10,7 @@ from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError
 from canthus.stream.events import Event
 from canthus.stream.journal.journal import Filters, Journal
+from canthus.stream.journal.subscriber import MissedEvents
 from canthus.stream.service import Service
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.25, 10.0
@@ -108,12 +109,15 @@ class Relay(threading.Thread):
         if last <= self._position:
             self._save_position()
             return False
-        if (missed := journal.first_seq() - 1 - self._position) > 0:
-            _log.warning("%s: %d events expired before they could be sent", self.name, missed)
-            self._position += missed
+        held = journal.run_after(self._position)
+        if held.start > self._position + 1:
+            gone = MissedEvents(self._position + 1, held.start - 1)
+            _log.warning("%s: %s", self.name, gone)
+            self._position = gone.last
         # Read afresh for every attempt, so that a retry never names someone forgotten meanwhile.
         events = journal.read(self._position, destination.batch, destination.filters)
-        self._position = destination.deliver(events) if events else last
+        events = [event for event in events if event.seq in held]
+        self._position = destination.deliver(events) if events else held.stop - 1
         self._save_position()
         return True
 

@@ -10,6 +10,7 @@ import typer
 
 from canthus.app import output
 from canthus.app.arguments import DEFAULTS, GalleryOption, MatcherOption, gallery_folder
+from canthus.gallery.location import require_gallery
 from canthus.models.options import Options
 
 Measure = StrEnum("Measure", ["speed", "stages", "empty", "start", "cores", "live", "galleries"])
@@ -50,6 +51,8 @@ def bench(
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory(prefix="canthus-bench-") as scratch, threadpool_limits(1):
         own_gallery = gallery_folder(gallery) if video or gallery else None
+        if own_gallery:
+            require_gallery(own_gallery)
         scene = Scene(Path(scratch), Options(matcher), video, own_gallery)
         watched = video or "a synthetic 720p video"
         output.note(f"Watching {watched} with the {scene.describer.name} matcher")

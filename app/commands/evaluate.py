@@ -1,7 +1,6 @@
 """`canthus eval`."""
 
-import signal
-import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +15,8 @@ from canthus.app.arguments import (
     gallery_folder,
     matching,
 )
-from canthus.models.options import EvidenceName, Options
+from canthus.gallery.location import existing_or_empty, require_gallery
+from canthus.models.options import Options
 
 DEFAULT = "site"
 
@@ -80,18 +80,18 @@ def site(
     from canthus.gallery.store.store import Store
 
     if plots:
-        plots.mkdir(parents=True, exist_ok=True)
-    with output.Failures() as failures, Store(gallery_folder(gallery)) as store:
-        # So that the throwaway gallery's faces are erased then too.
-        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        try:
-            run = Evaluation(store, Describer.load(options), options, recalibrate, failures.add)
-            run.describer.warm_up()  # a bad embedder is then one error, not one for each photo
-            results = (
-                run.on_video(path, labels, people) if is_video else run.on_folder(path, enroll)
-            )
-        finally:
-            signal.signal(signal.SIGTERM, before)
+        report.check_plots(plots)
+    folder = gallery_folder(gallery)
+    if is_video and not people:
+        require_gallery(folder)
+    with (
+        output.Failures() as failures,
+        nullcontext(folder) if recalibrate else existing_or_empty(folder) as present,
+        Store(present) as store,
+    ):
+        run = Evaluation(store, Describer.load(options), options, recalibrate, failures.add)
+        run.describer.warm_up()  # a bad embedder is then one error, not one for each photo
+        results = run.on_video(path, labels, people) if is_video else run.on_folder(path, enroll)
         report.show(results, run.describer.name)
         if plots:
             output.note(f"Drew {' and '.join(map(str, report.plot(results, plots)))}")
@@ -101,11 +101,11 @@ def site(
 def reset(gallery: GalleryOption = None, matcher: MatcherOption = DEFAULTS.matcher) -> None:
     """Undo --recalibrate for this matcher."""
     from canthus.gallery.describe.describer import Describer
-    from canthus.gallery.match.recognizer import calibration_key
+    from canthus.gallery.store import calibrations
     from canthus.gallery.store.store import Store
 
     loaded = Describer.load(Options(matcher))
-    with Store(gallery_folder(gallery)) as store:
-        erased = [store.erase_setting(calibration_key(loaded, kind)) for kind in EvidenceName]
+    with Store(gallery_folder(gallery), create=False) as store:
+        erased = [store.erase_setting(key) for key in calibrations.keys(store, loaded.name)]
     state = "no longer has a" if any(erased) else "had no"
     output.note(f"{store.folder} {state} calibration of its own for the {loaded.name} matcher")

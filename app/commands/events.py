@@ -9,6 +9,7 @@ import typer
 
 from canthus.app import output
 from canthus.app.arguments import GalleryOption, gallery_folder, moment
+from canthus.gallery.location import existing_or_empty, require_gallery
 
 
 def register(app: typer.Typer) -> None:
@@ -55,7 +56,13 @@ def events(
     if wrong := set(kind or ()) - set(EventType):
         raise typer.BadParameter(f"{wrong.pop()!r} is not one of {', '.join(EventType)}")
     folder = gallery_folder(gallery)
-    with Gallery(folder) as enrolled, Journal(folder) as journal:
+    with (
+        existing_or_empty(folder) as present,
+        Gallery(present) as enrolled,
+        Journal(present) as journal,
+    ):
+        if person:
+            require_gallery(folder)
         ids = [enrolled.person(name).id for name in person or ()]
         filters = Filters(camera or (), ids, [EventType(one) for one in kind or ()], start, end)
         if last and (newest := journal.latest(limit=last, filters=filters)):
@@ -69,8 +76,9 @@ def events(
             output.entries(entries)
         sys.stdout.flush()
         if first is None:
-            held = journal.last_seq() + 1 - journal.first_seq()
+            held = journal.count()
             why = (
                 f"none of the {held} events matches" if held else "`canthus run` has recorded none"
             )
-            output.note(f"no events from {folder}: {why}")
+            where = folder if present == folder else f"{folder}, which holds no gallery"
+            output.note(f"no events from {where}: {why}")

@@ -11,8 +11,10 @@ from canthus.app import output
 from canthus.app.arguments import (
     DEFAULTS,
     GalleryOption,
+    gallery_folder,
     matching,
 )
+from canthus.gallery.location import existing_or_empty
 from canthus.models.errors import InputError, Reason
 from canthus.models.options import Options
 
@@ -55,9 +57,14 @@ def identify(
         raise typer.BadParameter("--explain and --colour go with one file")
     from canthus.gallery import Gallery
 
-    with Gallery(gallery, options) as enrolled, output.Failures() as failures:
+    folder = gallery_folder(gallery)
+    with (
+        existing_or_empty(folder) as present,
+        Gallery(present, options) as enrolled,
+        output.Failures() as failures,
+    ):
         if not enrolled.people():
-            output.note(f"nobody is enrolled in {enrolled.store.folder}, so nobody can be named")
+            output.note(f"nobody is enrolled in {folder}, so nobody can be named")
         paths = []
         for file in files:
             with failures.caught():

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from canthus.app import output
+from canthus.app.arguments import GalleryOption
 from canthus.stream.keys import Keys, Role
 
 KeysOption = Annotated[
@@ -18,7 +19,6 @@ KeysOption = Annotated[
 ]
 _Key = Annotated[str, typer.Argument(help="What `canthus keys show` prints on the other host.")]
 _Name = Annotated[str, typer.Argument(help="Your name for the other host.")]
-_Gallery = Annotated[Path | None, typer.Option("--gallery", hidden=True)]  # as every command takes
 
 
 def register(app: typer.Typer) -> None:
@@ -31,7 +31,7 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="keys")
 
 
-def show(keys: KeysOption = None, gallery: _Gallery = None) -> None:
+def show(keys: KeysOption = None, gallery: GalleryOption = None) -> None:
     """Print this host's public key, making it if there is none."""
     print(Keys.at(keys).public().hex())
 
@@ -41,26 +41,26 @@ def allow(
     key: _Key,
     role: Annotated[Role, typer.Option(help="Whether it may send faces, or receive events.")],
     keys: KeysOption = None,
-    gallery: _Gallery = None,
+    gallery: GalleryOption = None,
 ) -> None:
     """On the classifier's host: let another host in. A running service sees it in a second."""
     Keys.at(keys).allow(name, role, key)
     output.note(f"{name} may connect as a {role}")
 
 
-def revoke(name: _Name, keys: KeysOption = None, gallery: _Gallery = None) -> None:
+def revoke(name: _Name, keys: KeysOption = None, gallery: GalleryOption = None) -> None:
     """Shut a host out again, also if it is connected."""
     Keys.at(keys).revoke(name)
     output.note(f"{name} may no longer connect")
 
 
-def trust(key: _Key, keys: KeysOption = None, gallery: _Gallery = None) -> None:
+def trust(key: _Key, keys: KeysOption = None, gallery: GalleryOption = None) -> None:
     """On a worker's or subscriber's host: speak only to the classifier that holds this key."""
     Keys.at(keys).trust(key)
     output.note("that classifier is now the one trusted")
 
 
-def list_allowed(keys: KeysOption = None, gallery: _Gallery = None) -> None:
+def list_allowed(keys: KeysOption = None, gallery: GalleryOption = None) -> None:
     """List the hosts that are let in."""
     allowed = Keys.at(keys).allowed()
     for entry in allowed:

@@ -8,9 +8,11 @@ import typer
 from canthus.app import output
 from canthus.app.arguments import (
     DEFAULTS,
+    ConfigOption,
     GalleryOption,
     MatcherOption,
     matching,
+    was_typed,
 )
 from canthus.app.commands.keys import KeysOption
 from canthus.models.errors import CanthusError, InputError
@@ -24,12 +26,6 @@ Sources = Annotated[
     typer.Argument(
         metavar="[[NAME=]SOURCE]...",
         help="An rtsp:// or http:// address, a USB camera's number, or a video to play in a loop.",
-    ),
-]
-ConfigOption = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", envvar="CANTHUS_CONFIG", help="TOML settings. Options here outrank them."
     ),
 ]
 HttpOption = Annotated[
@@ -64,8 +60,7 @@ def settings_of(
     given = {
         name: value
         for name, value in context.params.items()
-        if name in Settings.model_fields
-        and getattr(context.get_parameter_source(name), "name", None) == "COMMANDLINE"
+        if name in Settings.model_fields and was_typed(context, name)
     }
     cameras = with_sources(settings.cameras, sources or [])
     return Settings.model_validate({**vars(settings), **given, "cameras": cameras})

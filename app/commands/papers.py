@@ -9,6 +9,7 @@ import typer
 
 from canthus.app import output
 from canthus.app.commands.evaluate import group
+from canthus.gallery.media.outputs import check_output
 from canthus.models.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,6 +79,8 @@ def scans_against_scans(
 
     if plot and not plot.parent.is_dir():
         raise InputError(plot, "its folder does not exist", "make it first")
+    if plot:
+        check_output(plot)
     sessions = []
     with output.Failures() as failures, output.progress("Measuring", 2) as advance:
         if data.is_dir():

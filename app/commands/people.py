@@ -8,6 +8,7 @@ import typer
 
 from canthus.app import output
 from canthus.app.arguments import GalleryOption, moment
+from canthus.gallery.store.database import NoGalleryError
 
 if TYPE_CHECKING:
     from canthus.gallery.records import Person
@@ -25,11 +26,12 @@ def list_people(gallery: GalleryOption = None) -> None:
     """Show who is enrolled."""
     from canthus.gallery import Gallery
 
-    with Gallery(gallery) as enrolled:
-        people = sorted(enrolled.people(), key=lambda person: person.name.casefold())
-    if not people:
-        output.note(f"nobody is enrolled in {enrolled.store.folder}; start with `canthus enroll`")
-    _show(*people)
+    with output.noting(NoGalleryError), Gallery(gallery, create=False) as enrolled:
+        if not (people := sorted(enrolled.people(), key=lambda person: person.name.casefold())):
+            output.note(
+                f"nobody is enrolled in {enrolled.store.folder}; start with `canthus enroll`"
+            )
+        _show(*people)
 
 
 def rename(
@@ -38,7 +40,7 @@ def rename(
     """Change someone's name, in past events too."""
     from canthus.gallery import Gallery
 
-    with Gallery(gallery) as enrolled:
+    with Gallery(gallery, create=False) as enrolled:
         _show(enrolled.rename(old, new))
 
 
@@ -52,7 +54,7 @@ def forget(
     """
     from canthus.gallery import Gallery
 
-    with Gallery(gallery) as enrolled, output.Failures() as failures:
+    with Gallery(gallery, create=False) as enrolled, output.Failures() as failures:
         for name in names:
             with failures.caught():
                 person = enrolled.forget(name)
@@ -79,7 +81,7 @@ def consent(
     if expires and no_expiry:
         raise typer.BadParameter("give --expires or --no-expiry, not both")
     checked_consent(note)
-    with Gallery(gallery) as enrolled:
+    with Gallery(gallery, create=False) as enrolled:
         if expires or no_expiry:
             enrolled.set_expiry(name, expires)
         if note is not None:
@@ -92,10 +94,10 @@ def changes(gallery: GalleryOption = None) -> None:
     from canthus.app.results import stamp
     from canthus.gallery import Gallery
 
-    with Gallery(gallery) as enrolled:
-        log = enrolled.store.changes()
-    if not log:
-        output.note(f"nothing has been changed in {enrolled.store.folder}")
+    log = []
+    with output.noting(NoGalleryError), Gallery(gallery, create=False) as enrolled:
+        if not (log := enrolled.store.changes()):
+            output.note(f"nothing has been changed in {enrolled.store.folder}")
     for change in log:
         when = f"{change.time.astimezone():%Y-%m-%d %H:%M:%S}"
         line = f"{when}  {change.action:16}  {change.person_id or ''}"

@@ -1,6 +1,5 @@
 """`canthus replay` and `canthus subscribe`."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,12 +11,14 @@ import typer
 
 from canthus.app import output
 from canthus.app.arguments import (
+    ConfigOption,
     GalleryOption,
     gallery_folder,
     matching,
 )
 from canthus.app.commands.keys import KeysOption
-from canthus.app.commands.live import ConfigOption, camera_named, settings_of
+from canthus.app.commands.live import camera_named, settings_of
+from canthus.gallery.location import existing_or_empty
 
 if TYPE_CHECKING:
     from canthus.stream.events import Event
@@ -67,10 +68,9 @@ def replay(
     """Print the events of recordings, as fast as possible."""
     from canthus.stream.archive import replays
 
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     settings = settings_of(context, config, None)
     scope = None if camera is None else camera_named(camera, settings)
-    shown = 0.0
+    folder, shown = gallery_folder(settings.gallery), 0.0
 
     def show(share: float) -> None:
         nonlocal shown
@@ -79,11 +79,12 @@ def replay(
 
     with (
         output.Failures() as failures,
-        _publishing(publish, settings.keys) as announce,
+        existing_or_empty(folder) as present,
+        _publishing(publish, settings.keys, present) as announce,
         output.progress("Replaying", 1.0) as advance,
         replays.replay(
             videos,
-            gallery_folder(settings.gallery),
+            folder,
             settings.options,
             scope=scope,
             jobs=jobs,
@@ -102,20 +103,24 @@ def replay(
 
 
 @contextmanager
-def _publishing(endpoint: str | None, keys: Path | None) -> Iterator[Callable[["Event"], None]]:
+def _publishing(
+    endpoint: str | None, keys: Path | None, gallery: Path
+) -> Iterator[Callable[["Event"], None]]:
     if endpoint is None:
         yield lambda event: None
         return
+    from canthus.gallery.store.store import Store
     from canthus.stream.journal.publisher import Publisher, ReplayFeed
     from canthus.stream.keys import Keys
-
-    feed = ReplayFeed()
 
     def announce(event: "Event") -> None:
         feed.add(event)
         publisher.wake()
 
-    with Publisher(feed, [endpoint], Keys.at(keys)) as publisher:
+    with (
+        Store(gallery) as store,
+        Publisher(feed := ReplayFeed(store), [endpoint], Keys.at(keys)) as publisher,
+    ):
         output.note(f"waiting for a subscriber: canthus subscribe {endpoint}")
         publisher.subscribed.wait()
         yield announce

@@ -29,7 +29,7 @@ def show(
 
     if out.suffix.lower() != ".png":
         raise InputError(out, "the picture is a PNG", "give a name that ends in .png")
-    with Gallery(gallery) as enrolled:
+    with Gallery(gallery, create=False) as enrolled:
         person = enrolled.person(name)
         scans, views = enrolled.store.scans(person.id), enrolled.store.views(person.id)
     if not (scans or views):

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.match.verdict import Sighting
 from canthus.gallery.media.photos import read_photo
 from canthus.gallery.records import Person, checked_name
+from canthus.gallery.store.copies import TemporaryFaces
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Still
@@ -45,7 +45,7 @@ class TrialStore(Store):
 
 @contextmanager
 def throwaway_store() -> Iterator[TrialStore]:
-    with TemporaryDirectory(prefix="canthus-eval-") as folder, TrialStore(folder) as store:
+    with TemporaryFaces() as folder, TrialStore(folder) as store:
         yield store
 
 

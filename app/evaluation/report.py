@@ -16,8 +16,11 @@ from scipy.special import ndtr, ndtri
 from canthus.app import output
 from canthus.app.evaluation.statistics import Share, cmc, det
 from canthus.app.evaluation.trials import Figures, Results, figures
+from canthus.app.figures import save_figure
 from canthus.gallery.match.verdict import CANDIDATES
+from canthus.gallery.media.outputs import check_output
 
+PLOTS = ("cmc.png", "det.png")
 MOST_WRONG_NAMES = 10
 _DET_TICKS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.6, 0.9)
 _DET_RANGE = (0.0005, 0.95)
@@ -104,15 +107,22 @@ def _note_wrong_names(results: Results) -> None:
             output.note(f"names given where the labels have nobody, at {rate:g}: {count}")
 
 
+def check_plots(folder: Path) -> None:
+    """Refuse now what `plot` would refuse only after all the work."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in PLOTS:
+        check_output(folder / name)
+
+
 def plot(results: Results, folder: Path) -> list[Path]:
     """Write cmc.png and det.png there."""
     paths = []
-    for name, draw in (("cmc.png", _draw_cmc), ("det.png", _draw_det)):
+    for name, draw in zip(PLOTS, (_draw_cmc, _draw_det), strict=True):
         figure = Figure((6, 4.8), dpi=130, layout="constrained")
         axes = figure.subplots()
         axes.grid(alpha=0.3)
         draw(axes, results)
-        figure.savefig(folder / name)
+        save_figure(figure, folder / name)
         paths.append(folder / name)
     return paths
 

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from canthus.app.evaluation.labels import SLACK_S, Label, visit_of
+from canthus.app.evaluation.labels import SLACK_S, Label, label_key, visit_of
 from canthus.app.evaluation.trials import Results, Trial
 from canthus.app.fitting.site import MOST_PROBES
 from canthus.gallery.describe.describer import Describer, Observation
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.match.verdict import Comparison
 from canthus.gallery.media.video import Recording
-from canthus.gallery.records import name_key
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Frame
@@ -60,7 +59,7 @@ def try_video(
     advance: Callable[[float], None],
 ) -> Results:
     """How often a face is looked at depends on how it stands, so each rate has its own run."""
-    enrolled = {name_key(person.name): person.name for person in store.people() if person.views}
+    enrolled = {label_key(person.name): person.name for person in store.people() if person.views}
     if not enrolled:
         raise CanthusError(
             f"nobody is enrolled from a picture in {store.folder}; enrol them, or give --people DIR"

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from canthus.gallery.describe.describer import Describer
 from canthus.gallery.describe.templates import TemplateMaker, frontal_pictures, ray_model
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.records import Scan, new_id
+from canthus.gallery.store.copies import TemporaryFaces
 from canthus.gallery.store.store import Store
 from canthus.models.arrays import Floats, Ints, Mask
 from canthus.models.embedding import fit_embedding
@@ -120,7 +120,7 @@ def product_cell(sitters: Sequence[Sitter], describer: Describer, photos: int) -
     """The `rgd` matcher as it ships, with everyone enrolled from their shape and so many photos.
     Unlike the paper's SVMs, it is trained on no probe."""
     maker, rows = TemplateMaker(describer), {}
-    with TemporaryDirectory(prefix="canthus-eval-") as folder, Store(folder) as store:
+    with TemporaryFaces() as folder, Store(folder) as store:
         for number, sitter in enumerate(sitters):
             scans = [Scan(new_id(), new_id(), sitter.surface)]
             templates = maker.templates(sitter.references[:photos], scans)

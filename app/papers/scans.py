@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from canthus.app.evaluation.statistics import cmc
+from canthus.app.figures import save_figure
 from canthus.app.papers.scores import Advance, FileVerdict, FusedMatcher, Rank, percent, rank
 from canthus.app.synthetic.facekit import FaceKit
 from canthus.app.synthetic.rescans import rescan
@@ -188,4 +189,4 @@ def draw_sweep(rows: Sequence[Row], path: Path) -> None:
             panel.legend(fontsize=7, loc="lower right")
     figure.supxlabel("rank")
     figure.supylabel("probes within that rank (%)")
-    figure.savefig(path, format="png")
+    save_figure(figure, path, "png")

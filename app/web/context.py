@@ -27,7 +27,7 @@ MAX_WAITING = 32
 class Context:
     def __init__(self, service: Service, credentials: Credentials) -> None:
         self.service, self.credentials = service, credentials
-        self.journal = Journal(service.gallery)
+        self.journal = Journal(service.gallery, create=False)
         self.store = self.journal.store
         self._weights = weights.on_disk()
         self.gallery = self._open_gallery()
@@ -64,7 +64,9 @@ class Context:
 
     def _open_gallery(self) -> Gallery:
         """A download would hold up every request, so fetching is left to the service."""
-        return Gallery(self.service.gallery, self.service.options, fetch_weights=False)
+        return Gallery(
+            self.service.gallery, self.service.options, fetch_weights=False, create=False
+        )
 
 
 async def _context(request: Request) -> Context:

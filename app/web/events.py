@@ -118,13 +118,15 @@ class _Follower:
         if (revision := journal.store.revision()) != self._revision:
             self._revision = revision
             text += _notice("gallery", revision=revision)
-        first, last = journal.first_seq(), journal.last_seq()
-        if not first - 1 <= self.position <= last:
-            text += _notice("gap", asked=self.position, first_seq=first)
-            self.position = first - 1
-        if self.position < last:
+        is_ahead = self.position > journal.last_seq()
+        held = journal.run_after(0 if is_ahead else self.position)
+        if held.start != self.position + 1:
+            text += _notice("gap", asked=self.position, first_seq=held.start)
+            self.position = held.start - 1
+        if held:
             entries = journal.entries(self.position, MAX_PAGE, self._filters)
-            self.position = entries[-1].seq if entries else last
+            entries = [entry for entry in entries if entry.seq in held]
+            self.position = entries[-1].seq if entries else held[-1]
             text += "".join(f"id: {entry.seq}\ndata: {entry.json}\n\n" for entry in entries)
         return text
 

@@ -2,13 +2,15 @@
 
 `remove` deletes a person and notes the id as unfinished, in one transaction. From then on nobody
 can read their name, and the journal refuses new events about them. `finish` redacts their old
-events and empties both write-ahead logs. It runs again whenever it finds an unfinished id.
+events, empties both write-ahead logs, and sees to the copies that a backup or a restore has made.
+It runs again whenever it finds an unfinished id.
 """
 
 import sqlite3
 from collections.abc import Collection
 from contextlib import closing
 
+from canthus.gallery.store import copies
 from canthus.gallery.store.database import JOURNAL_FILE, Database
 
 
@@ -28,8 +30,17 @@ def remove(connection: sqlite3.Connection, ids: Collection[str]) -> None:
     connection.executemany("INSERT INTO names (person, name, key, consent) VALUES (?,?,?,?)", kept)
 
 
+def is_in_journal(gallery: Database, id: str) -> bool:
+    """Whether events hold this id, as they do when their gallery has been lost."""
+    path = gallery.path.with_name(JOURNAL_FILE)
+    if not path.exists():
+        return False
+    with closing(Database(path)) as journal:
+        return bool(journal.rows("SELECT 1 FROM events WHERE person = ? LIMIT 1", id))
+
+
 def finish(gallery: Database, wait_s: float) -> bool:
-    """False if a reader kept a log in use for longer than `wait_s`."""
+    """False if a log or a copy stayed in use for longer than `wait_s`."""
     unfinished = gallery.rows("SELECT id FROM forgotten WHERE NOT erased")
     if not unfinished:
         return True
@@ -42,7 +53,8 @@ def finish(gallery: Database, wait_s: float) -> bool:
                     connection.executemany("REPLACE INTO forgotten (id) VALUES (?)", unfinished)
             if not journal.empty_log(wait_s):
                 return False
-    if not gallery.empty_log(wait_s):
+    copies.clear_temporary()
+    if not (copies.clear(path.parent, wait_s) and gallery.empty_log(wait_s)):
         return False
     with gallery.transaction() as connection:
         connection.executemany("UPDATE forgotten SET erased = 1 WHERE id = ?", unfinished)

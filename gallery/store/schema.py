@@ -66,4 +66,13 @@ _SIDES: Migration = (
     "CREATE INDEX views_by_person ON views (person, sides)",
 )
 
-MIGRATIONS = (_FORMAT_1, _TEMPLATES_BY_CHANNEL, _SIDES)
+_FACTS = (
+    "CREATE TABLE facts (key TEXT PRIMARY KEY, value NOT NULL)",
+    # The id tells a gallery's own backups from another's. One that has a history takes it from
+    # its first change, so that the backups that were made before this format get the same one.
+    """INSERT INTO facts (key, value) VALUES ('gallery', coalesce(
+        (SELECT printf('%.6f %s', time, person) FROM changes ORDER BY seq LIMIT 1),
+        hex(randomblob(16))))""",
+)
+
+MIGRATIONS = (_FORMAT_1, _TEMPLATES_BY_CHANNEL, _SIDES, _FACTS)

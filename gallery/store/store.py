@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from canthus.gallery.location import require_gallery
 from canthus.gallery.records import (
     NO_TERMS,
     Action,
@@ -27,7 +28,7 @@ from canthus.gallery.records import (
     name_key,
     new_id,
 )
-from canthus.gallery.store import erasure
+from canthus.gallery.store import copies, erasure
 from canthus.gallery.store.blobs import pack, unpack
 from canthus.gallery.store.database import GALLERY_FILE, LOCK_WAIT_S, Database, StorageError, insert
 from canthus.gallery.store.schema import MIGRATIONS
@@ -52,8 +53,12 @@ _SET_EXPIRY = "UPDATE people SET expires = ? WHERE id = ?"
 class Store:
     """Any number of threads and processes may use the same folder at once."""
 
-    def __init__(self, folder: Path | str) -> None:
+    def __init__(self, folder: Path | str, *, create: bool = True) -> None:
+        """Without `create`, raises NoGalleryError if the folder holds no gallery."""
         self.folder = Path(folder)
+        copies.clear(self.folder, wait_s=0)
+        if not create:
+            require_gallery(self.folder)
         self.database = Database(self.folder / GALLERY_FILE, MIGRATIONS)
         self._catch_up()
 
@@ -87,6 +92,11 @@ class Store:
 
     def person_by_id(self, id: str) -> Person | None:
         return next(iter(self._people("WHERE id = ?", id)), None)
+
+    def id_of(self, who: str) -> str | None:
+        """The id of whoever has this name or id."""
+        query = "SELECT person FROM names WHERE key = ? OR person = ?"
+        return next((id for (id,) in self.database.rows(query, name_key(who), who)), None)
 
     def names(self, ids: Iterable[str]) -> dict[str, str]:
         """The names of those ids that are still enrolled."""
@@ -159,9 +169,24 @@ class Store:
         """Erase people's names, pictures and templates, and redact their events. No undoing."""
         with self.database.transaction() as connection:
             for id in person_ids:
-                log(connection, Action.FORGOTTEN, _enrolled(connection, id).id)
+                log(
+                    connection,
+                    Action.FORGOTTEN,
+                    id if self.is_lost(id) else _enrolled(connection, id).id,
+                )
             erasure.remove(connection, person_ids)
         self.finish_erasure()
+
+    def is_lost(self, id: str) -> bool:
+        """Whether it is the id of someone who went with a damaged gallery, and was not restored.
+
+        They can still be forgotten, so that no backup brings them back.
+        """
+        held = "SELECT 1 FROM people WHERE id = ?1 UNION SELECT 1 FROM forgotten WHERE id = ?1"
+        return not self.database.rows(held, id) and bool(
+            self.database.rows("SELECT 1 FROM changes WHERE person = ?", id)
+            or erasure.is_in_journal(self.database, id)
+        )
 
     def finish_erasure(self) -> None:
         """Wait until no trace of what was deleted is left in any file."""

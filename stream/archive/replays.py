@@ -11,7 +11,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from canthus.gallery.location import default_folder
+from canthus.gallery.addresses import refuse_address
+from canthus.gallery.location import default_folder, existing_or_empty
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError, Reason
 from canthus.models.options import Options
@@ -19,6 +20,7 @@ from canthus.stream.archive.pipeline import Item, Pipeline, Usage
 from canthus.stream.archive.stitching import Stitcher
 from canthus.stream.capture.cameras import Scope
 from canthus.stream.events import Event, EventType
+from canthus.stream.naming import as_of_now
 from canthus.stream.processes.control import Finished, Piece, Seam
 from canthus.stream.processes.supervisor import usable_cores
 
@@ -91,6 +93,8 @@ class Replay:
             raise CanthusError(f"jobs is {self.jobs}; give 1 or more")
         paths = [self.sources] if isinstance(self.sources, str | os.PathLike) else self.sources
         self._paths = [Path(path) for path in paths]
+        for path in self._paths:
+            refuse_address(path)
         self._folder = Path(self.gallery or default_folder())
         self._options = self.options or Options()
         self._running: weakref.WeakSet[Generator[Event, None, None]] = weakref.WeakSet()
@@ -113,7 +117,11 @@ class Replay:
         self.close()
 
     def _run(self) -> Generator[Event, None, None]:
-        with closing(self._runner()) as runner, Store(self._folder) as store:
+        with (
+            existing_or_empty(self._folder) as folder,
+            Store(folder) as store,
+            closing(self._runner(folder)) as runner,
+        ):
             pieces, duration_s = self._plan(runner.jobs)
             enrolled = bool(store.people())
             if pieces and not enrolled:
@@ -123,7 +131,7 @@ class Replay:
                 self.summary.events[event.type] += 1
                 if event.type is EventType.DEPARTED and event.reason:
                     self.summary.undecided[event.reason] += 1
-                yield event.model_copy(update={"seq": seq})
+                yield from as_of_now(store, [event.model_copy(update={"seq": seq})])
             vars(self.summary).update(vars(runner.usage()))
         named, seen = (self.summary.events[EventType.IDENTIFIED], self.summary.events.total())
         if self.summary.frames and not named and (enrolled or not seen):
@@ -133,18 +141,19 @@ class Replay:
                 self._errors[0].add_note(f"also {other}")
             raise self._errors[0]
 
-    def _runner(self) -> "Pipeline | Cluster":
+    def _runner(self, folder: Path) -> "Pipeline | Cluster":
         if self.dask is None:
-            return Pipeline(self._folder, self._options, self.jobs or usable_cores())
+            return Pipeline(folder, self._options, self.jobs or usable_cores())
         from canthus.stream.archive.cluster import Cluster
 
-        return Cluster(self.dask, self._folder, self._options)
+        return Cluster(self.dask, folder, self._options)
 
     def _refuse(self, error: InputError) -> None:
         (self.on_error or self._errors.append)(error)
 
     def _plan(self, jobs: int) -> tuple[list[Piece], float]:
         from canthus.stream.archive.pieces import find_footage, plan  # while the children load
+        from canthus.stream.capture.encoding import check_video_path
 
         footage = find_footage(self._paths, self._refuse)
         pieces = plan(footage, jobs, split=not self.annotate)
@@ -153,6 +162,7 @@ class Replay:
                 raise InputError(annotate, "it can show one video", "replay one at a time")
             if annotate.exists() and annotate.samefile(pieces[0].path):
                 raise InputError(annotate, "this is the video itself", "choose another name")
+            check_video_path(annotate)
         self.summary.pieces = len(pieces)
         how = {"annotate": annotate, "scope": self.scope or Scope()}
         return [p.model_copy(update=how) for p in pieces], sum(f.duration_s for f in footage)

@@ -7,39 +7,38 @@ from typing import Self
 import av
 import cv2
 
+from canthus.gallery.media.outputs import SIGNATURE, check_output, unwritable
 from canthus.models.arrays import Image
 from canthus.models.errors import InputError
 
 SUFFIXES = (".mp4", ".mkv", ".mov")
 _H264 = {"preset": "veryfast", "crf": "21", "g": "15", "bf": "0", "threads": "1"}
+_EARLY_HEADER = {"movflags": "hybrid_fragmented+frag_keyframe"}
+"""An MP4 that is cut short then still plays, and has its signature."""
 
 
 def check_video_path(path: Path) -> None:
     """Refuse now what FFmpeg would refuse only once the first frame is done."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(path, "not a video's name", f"end it with {', '.join(SUFFIXES)}")
-    try:
-        is_new = not path.exists()
-        path.open("ab").close()
-        if is_new:
-            path.unlink()
-    except OSError as error:
-        raise _unwritable(path, error) from None
-
-
-def _unwritable(path: Path, error: OSError) -> InputError:
-    return InputError(path, str(error.strerror).lower(), "name a file that can be written")
+    check_output(path)
 
 
 class Encoder:
     """An H.264 file whose frames keep their own times, to the nearest `tick_s`."""
 
-    def __init__(self, path: Path, tick_s: Fraction = Fraction(1, 1000)) -> None:
+    def __init__(
+        self, path: Path, tick_s: Fraction = Fraction(1, 1000), *, signed: bool = False
+    ) -> None:
+        """A `signed` video is an output, which a later one may replace."""
         check_video_path(path)
         self._path, self._tick_s = path, tick_s
         self._last_tick = -1
         self._stream: av.VideoStream | None = None
-        self._container = av.open(str(path.absolute()), "w")
+        options = _EARLY_HEADER if signed and path.suffix.lower() != ".mkv" else {}
+        self._container = av.open(str(path.absolute()), "w", options=options)
+        if signed:
+            self._container.metadata["comment"] = SIGNATURE
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +49,7 @@ class Encoder:
                 if self._stream:
                     self._container.mux(self._stream.encode())
         except OSError as error:
-            raise _unwritable(self._path, error) from None
+            raise unwritable(self._path, error) from None
 
     def write(self, picture: Image, time_s: float) -> None:
         """The first picture sets the video's size, less any odd row or column."""
@@ -69,4 +68,4 @@ class Encoder:
         try:
             self._container.mux(self._stream.encode(frame))
         except OSError as error:
-            raise _unwritable(self._path, error) from None
+            raise unwritable(self._path, error) from None

@@ -39,7 +39,9 @@ class ReplayedPiece:
         head_s = piece.start_s + OVERLAP_S if piece.start_s else math.inf
         try:
             with self._files:
-                encoder = piece.annotate and self._files.enter_context(Encoder(piece.annotate))
+                encoder = piece.annotate and self._files.enter_context(
+                    Encoder(piece.annotate, signed=True)
+                )
                 for frame, time in self._depth_frames(watcher) if is_depth else self._video():
                     if frame.time_s >= head_s:
                         yield _seam(watcher, head_s)

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
@@ -15,6 +16,7 @@ import av
 from canthus.gallery.media.video import FRAME_LIMIT, VideoFrame
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Frame
+from canthus.stream.capture import logins
 from canthus.stream.capture.cameras import Camera
 
 OPEN_TIMEOUT_S = 8.0
@@ -62,9 +64,14 @@ class LiveSource:
     of packets between key frames are dropped, so the delay stays bounded.
     """
 
-    def __init__(self, camera: Camera, wake: Callable[[], None] = lambda: None) -> None:
-        """`wake` is called from the receiving thread whenever there is news."""
-        self.camera, self._wake = camera, wake
+    def __init__(
+        self, camera: Camera, wake: Callable[[], None] = lambda: None, *, insist: bool = False
+    ) -> None:
+        """`wake` is called from the receiving thread whenever there is news.
+
+        With `insist`, the first attempt is made even if the password has been refused before.
+        """
+        self.camera, self._wake, self._insist = camera, wake, insist
         self.received = 0
         self._returned = 0
         self._started_s = self._pictured_s = time.monotonic()
@@ -142,7 +149,7 @@ class LiveSource:
         """The cause and the fix, in our own words: PyAV's errors hold the password."""
         before = self.received
         try:
-            with _open(self.camera) as container:
+            with _open(self.camera, self._insist and connection == 0) as container:
                 self._queue(container, connection)
         except InputError as error:
             return error.cause, error.fix
@@ -200,7 +207,7 @@ def _in_time(packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Packet[Any]]":
         asked_s = time.monotonic()
 
 
-def _open(camera: Camera) -> av.container.InputContainer:
+def _open(camera: Camera, insist: bool) -> av.container.InputContainer:
     address, kind = camera.secret_address(), None
     options = {"protocol_whitelist": "rtsp,rtsps,rtp,http,https,rtmp,rtmps,tcp,tls,crypto"}
     if camera.is_device:
@@ -218,13 +225,15 @@ def _open(camera: Camera) -> av.container.InputContainer:
     else:
         options |= {"analyzeduration": "500000"}
     timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-    return av.open(address, "r", kind, options | FRAME_LIMIT, timeout=timeouts)
+    with logins.logging_in(address, insist=insist) if camera.scheme else nullcontext():
+        return av.open(address, "r", kind, options | FRAME_LIMIT, timeout=timeouts)
 
 
 def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:
     match error:
-        case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
-            return "the user name or password was refused", "check them"
+        case av.HTTPUnauthorizedError() | av.HTTPForbiddenError() | logins.Withheld():
+            fix = "check them, since these are tried only twice in half an hour"
+            return "the user name or password was refused", fix
         case av.HTTPNotFoundError():
             return "there is no stream at that path", "check the path in the camera's manual"
         case ConnectionRefusedError():
@@ -251,7 +260,7 @@ def camera_frames(source: Camera | str, seconds: float = 5.0, rate: float = 4.0)
     period_s = max(1 / rate, seconds / (MOST_FRAMES - 1))
     frames: list[Frame] = []
     deadline_s = time.monotonic() + OPEN_TIMEOUT_S + PICTURE_TIMEOUT_S
-    with LiveSource(camera) as live:
+    with LiveSource(camera, insist=True) as live:
         while time.monotonic() < deadline_s:
             try:
                 shot = live.newest(timeout_s=0.1)

@@ -1,238 +1,173 @@
-"""Backups of the gallery and the journal, made and restored while a service uses them.
+"""Backups of the gallery and the journal, made while a service uses them.
 
-A backup is a ZIP file holding a snapshot of each database. Restoring copies rows inside a
-transaction and never swaps files, so other processes carry on.
+A backup is a ZIP file holding a snapshot of each database. restoring.py puts one back.
 """
 
 import os
 import shutil
-import sqlite3
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
-from canthus.gallery.records import MAX_NAME_LENGTH, Action, name_key
-from canthus.gallery.store import erasure, schema
-from canthus.gallery.store.database import (
-    GALLERY_FILE,
-    JOURNAL_FILE,
-    Database,
-    StorageError,
-    insert,
-)
-from canthus.gallery.store.store import log
-from canthus.models.errors import InputError
-from canthus.stream.journal.journal import MIGRATIONS as JOURNAL_MIGRATIONS
+from canthus.gallery.store import copies, schema
+from canthus.gallery.store.database import GALLERY_FILE, JOURNAL_FILE, Database, StorageError
+from canthus.models.errors import CanthusError, InputError
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.schema import MIGRATIONS as JOURNAL_MIGRATIONS
 
-_FILES = {GALLERY_FILE: schema.MIGRATIONS, JOURNAL_FILE: JOURNAL_MIGRATIONS}
+FILES = {GALLERY_FILE: schema.MIGRATIONS, JOURNAL_FILE: JOURNAL_MIGRATIONS}
+ATTEMPTS = 10
+_CHUNK_BYTES = 1 << 23
+"""An erasure waits for about this much to be compressed, which takes a fraction of a second."""
+_GIVE_A_BACKUP = "give a whole file that `canthus backup` wrote"
+
+
+class DamagedBackup(InputError):
+    """The file cannot be restored, so replacing it loses nothing."""
+
+
+class _Outdated(Exception):
+    """Someone has been forgotten since the snapshots were begun."""
 
 
 @dataclass(frozen=True)
-class Restored:
-    people: int
-    forgotten: int
-    """People in the backup who were left out, having been forgotten since."""
-    renamed: list[str]
-    """The names given to people whose own is now someone else's."""
-    events: int | None
-    """None if the journal already had events, and so was kept as it was."""
-    checked: bool
-    """False if neither this folder nor the backup's own could say who was forgotten since."""
+class Unpacked:
+    """A backup's databases, in today's format."""
+
+    gallery: Database
+    journal: Database
+    origin: Path | None
+    """The folder that it was made from."""
 
 
 def back_up(folder: Path, target: Path) -> None:
-    """Write `target`, readable by its owner only. It appears whole or not at all."""
-    if not (folder / GALLERY_FILE).exists():
-        raise InputError(folder, "there is no gallery here", "name its folder with --gallery")
-    if target.exists() and not _is_backup(target):
-        raise InputError(target, "it exists and is not a backup", "give a new file's name")
-    try:
-        with Journal(folder) as journal, _scratch(target.parent) as scratch:
-            archive_path = scratch / "backup.zip"
-            archive_path.touch(0o600)
-            with zipfile.ZipFile(
-                archive_path, "w", zipfile.ZIP_DEFLATED, compresslevel=1
-            ) as archive:
-                archive.comment = os.fsencode(folder.resolve())
-                # The journal first, so that the gallery knows everyone whom its events name.
-                for database in (journal.database, journal.store.database):
-                    snapshot = scratch / database.path.name
-                    try:
-                        database.rows("VACUUM INTO ?", str(snapshot))
-                    except StorageError as error:
-                        raise InputError(target, "cannot be written", "free some space") from error
-                    snapshot.chmod(0o600)
-                    archive.write(snapshot, snapshot.name)
-                    snapshot.unlink()
-            with archive_path.open("rb") as file:
-                os.fsync(file.fileno())
-            archive_path.replace(target)
-    except OSError as error:
-        raise InputError(target, str(error.strerror).lower(), "choose another place") from None
+    """Write `target`, readable by its owner only. It appears whole or not at all.
 
-
-def restore(folder: Path, source: Path) -> Restored:
-    """Put the backup's people back as they were. Nobody forgotten since returns.
-
-    People who were enrolled since stay, and so do today's consent notes and expiries. So does a
-    journal that has events, since subscribers count on its numbers.
+    If someone is forgotten meanwhile it starts again, so that it does not hold them.
     """
-    with Journal(folder) as journal, _scratch(folder) as scratch:
-        origin = _unpack(source, scratch)
-        # Each file has its own list, which outlives the other's loss. A restore into a new folder
-        # must not bring anyone back either, so the folder that was backed up is asked too.
-        places = [place / name for place in {folder, origin or folder} for name in _FILES]
-        lists = [ids for ids in map(_forgotten_in, places) if ids is not None]
-        barred = [id for ids in lists for id in ids]
-        with _attached(journal.store.database, scratch / GALLERY_FILE) as connection:
-            people, forgotten, renamed = _restore_people(connection, barred)
-        with _attached(journal.database, scratch / JOURNAL_FILE) as connection:
-            events = _restore_events(connection)
-        journal.store.finish_erasure()
-    return Restored(people, forgotten, renamed, events, checked=bool(lists))
+    with Journal(folder, create=False) as journal:
+        if target.exists() and not is_backup(target):
+            raise InputError(target, "it exists and is not a backup", "give a new file's name")
+        for database in (journal.store.database, journal.database):
+            database.check_whole()
+        for _ in range(ATTEMPTS):
+            journal.store.finish_erasure()
+            try:
+                with copies.scratch(folder, target.parent) as scratch:
+                    if target.exists():
+                        _check_replaceable(journal, target, scratch)
+                    _write(journal, target, scratch)
+                return
+            except _Outdated:
+                continue
+            except OSError as error:
+                cause = str(error.strerror).lower()
+                raise InputError(target, cause, "choose another place") from None
+    raise CanthusError(f"{folder}: people keep being forgotten; back it up when that is done")
 
 
-def _forgotten_in(path: Path) -> list[str] | None:
-    """None if the file is missing, unreadable or has never been used."""
-    with suppress(OSError, StorageError, sqlite3.Error):
-        if path.is_file():
-            with closing(Database(path)) as database:
-                ids = [id for (id,) in database.rows("SELECT id FROM forgotten")]
-                return ids if ids or database.rows("SELECT 1 FROM sqlite_sequence") else None
-    return None
+def _write(journal: Journal, target: Path, scratch: Path) -> None:
+    gallery, draft = journal.store.database, scratch / "backup.zip"
+    erased = gallery.rows("SELECT count(*) FROM forgotten WHERE erased")
+
+    def check_current() -> None:
+        if gallery.rows("SELECT count(*) FROM forgotten") != erased:
+            raise _Outdated
+
+    draft.touch(0o600)
+    with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.comment = os.fsencode(journal.store.folder.resolve())
+        # The journal first, so that the gallery knows everyone whom its events name.
+        for database in (journal.database, gallery):
+            snapshot = scratch / database.path.name
+            try:
+                database.rows("VACUUM INTO ?", str(snapshot))
+            except StorageError as error:  # not the database's fault, which has been read whole
+                database.check_in_place()
+                raise InputError(target, "cannot be written", "free some space") from error
+            _move_into(archive, snapshot, check_current)
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    check_current()
+    draft.replace(target)
 
 
-def _restore_people(
-    connection: sqlite3.Connection, barred: list[str]
-) -> tuple[int, int, list[str]]:
-    def column(query: str) -> list[str]:
-        return [value for (value,) in connection.execute(query)]
-
-    if not column("SELECT 1 FROM changes LIMIT 1"):
-        connection.execute("INSERT INTO changes SELECT * FROM backup.changes")
-    gone = {*barred, *column("SELECT id FROM forgotten UNION SELECT id FROM backup.forgotten")}
-    for id in gone.intersection(column("SELECT id FROM people")):
-        log(connection, Action.FORGOTTEN, id)
-    saved = column("SELECT id FROM backup.people ORDER BY rowid")
-    returning = [id for id in saved if id not in gone]
-    consents = connection.execute("SELECT consent, person FROM names").fetchall()
-    connection.executemany("DELETE FROM names WHERE person = ?", [(id,) for id in returning])
-    erasure.remove(connection, gone)
-    for id in returning:
-        _restore_faces(connection, id)
-    renamed = [name for id in returning if (name := _restore_name(connection, id))]
-    connection.executemany("UPDATE names SET consent = ? WHERE person = ?", consents)
-    connection.execute("REPLACE INTO settings SELECT * FROM backup.settings")
-    log(connection, Action.RESTORED, None)
-    return len(returning), len(saved) - len(returning), renamed
+def _move_into(archive: zipfile.ZipFile, path: Path, between_chunks: Callable[[], None]) -> None:
+    with path.open("rb") as file, archive.open(path.name, "w", force_zip64=True) as entry:
+        while chunk := file.read(_CHUNK_BYTES):
+            between_chunks()
+            entry.write(chunk)
+    path.unlink()
 
 
-def _restore_faces(connection: sqlite3.Connection, id: str) -> None:
-    """Templates are kept or copied where they still hold, since rebuilding many takes minutes."""
-
-    def sources(database: str) -> set[str]:
-        query = f"""SELECT id FROM {database}.views WHERE person = ?1
-            UNION SELECT id FROM {database}.scans WHERE person = ?1"""
-        return {source for (source,) in connection.execute(query, [id])}
-
-    def copy(table: str) -> None:
-        connection.execute(
-            f"""INSERT OR IGNORE INTO main.{table} SELECT * FROM backup.{table}
-            WHERE person = ? AND id NOT IN (SELECT id FROM main.forgotten) ORDER BY rowid""",
-            [id],
-        )
-
-    # Today's expiry holds, and so does a correction made since.
-    query = "INSERT OR IGNORE INTO people SELECT * FROM backup.people WHERE id = ?"
-    is_new = connection.execute(query, [id]).rowcount
-    copy("lookalikes")
-    if sources("main") == (saved := sources("backup")):
+def _check_replaceable(journal: Journal, target: Path, scratch: Path) -> None:
+    """Refuse to replace the only copy of people or events that this folder lacks."""
+    try:
+        with unpacked(target, scratch) as old:
+            saved = old.gallery.rows("SELECT id FROM people")
+            newest = old.journal.rows("SELECT seq FROM events ORDER BY seq DESC LIMIT 1")
+    except DamagedBackup:
         return
-    for table in ("templates", "views", "scans"):
-        connection.execute(f"DELETE FROM main.{table} WHERE person = ?", [id])
-    copy("views")
-    copy("scans")
-    if sources("main") == saved:
-        query = "INSERT INTO main.templates SELECT * FROM backup.templates WHERE person = ?"
-        connection.execute(query, [id])
-    if not is_new:  # so that a running service reads them again
-        connection.execute("UPDATE people SET revision = revision + 1 WHERE id = ?", [id])
+    known = journal.store.database.rows("SELECT id FROM people UNION SELECT id FROM forgotten")
+    if missing := len(set(saved) - set(known)):
+        what = f"{missing} of the people in this backup"
+    elif any(
+        seq > journal.database.fact("pruned") and seq not in journal.run_after(seq - 1)
+        for (seq,) in newest
+    ):
+        what = "the events in this backup"
+    else:
+        return
+    cause = f"{journal.store.folder} lacks {what}, so it is not replaced"
+    raise InputError(target, cause, "check --gallery, restore it first, or give a new file's name")
 
 
-def _restore_name(connection: sqlite3.Connection, id: str) -> str | None:
-    """Returns the person's new name, if they needed one."""
-    query = "SELECT name, consent FROM backup.names WHERE person = ?"
-    own, consent = connection.execute(query, [id]).fetchone()
-    name, numbers = own, count(2)
-    while connection.execute("SELECT 1 FROM names WHERE key = ?", [name_key(name)]).fetchone():
-        name = f"{own[: MAX_NAME_LENGTH - 10]} ({next(numbers)})"
-    insert(connection, "names", person=id, name=name, key=name_key(name), consent=consent)
-    return None if name == own else name
-
-
-def _restore_events(connection: sqlite3.Connection) -> int | None:
-    if connection.execute("SELECT 1 FROM main.sqlite_sequence").fetchone():
-        return None
-    connection.execute("INSERT INTO main.sqlite_sequence SELECT * FROM backup.sqlite_sequence")
-    events = connection.execute("INSERT INTO events SELECT * FROM backup.events").rowcount
-    connection.execute("INSERT INTO open_visits SELECT * FROM backup.open_visits")
-    # Old events must ring no doorbell, so a bridge that the backup does not know starts after them.
-    connection.execute("UPDATE positions SET seq = (SELECT total(seq) FROM main.sqlite_sequence)")
-    connection.execute("REPLACE INTO positions SELECT * FROM backup.positions")
-    connection.execute("REPLACE INTO forgotten SELECT id FROM main.forgotten")  # redacts afresh
-    return events
-
-
-def _is_backup(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
+def is_backup(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return set(archive.namelist()) == set(FILES)
+    except (zipfile.BadZipFile, OSError):
         return False
-    with zipfile.ZipFile(path) as archive:
-        return set(archive.namelist()) == set(_FILES)
 
 
-def _unpack(source: Path, scratch: Path) -> Path | None:
-    """Returns the folder that the backup was made from."""
-    fix = "give a whole file that `canthus backup` wrote"
+@contextmanager
+def opened(source: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(source) as archive:
-            if (
-                sum(entry.file_size for entry in archive.infolist())
-                > shutil.disk_usage(scratch).free
-            ):
-                raise InputError(source, "there is no room to unpack it", "free some space")
-            for name in _FILES:
-                archive.extract(name, scratch)
-                with closing(Database(scratch / name)) as database:
-                    if not database.format() or database.rows("PRAGMA quick_check") != [("ok",)]:
-                        raise InputError(source, "the backup is damaged", fix)
-                Database(scratch / name, _FILES[name]).close()  # so its tables match today's
-            return Path(os.fsdecode(archive.comment)) if archive.comment else None
-    except StorageError as error:
-        cause = str(error).removeprefix(f"{scratch}{os.sep}")
-        raise StorageError(f"{source}: {cause}") from None
+            yield archive
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError):
-        raise InputError(source, "the file is not a backup, or is damaged", fix) from None
+        cause = "the file is not a backup, or is damaged"
+        raise DamagedBackup(source, cause, _GIVE_A_BACKUP) from None
     except OSError as error:
-        raise InputError(source, str(error.strerror).lower(), fix) from None
+        raise InputError(source, str(error.strerror).lower(), _GIVE_A_BACKUP) from None
 
 
 @contextmanager
-def _attached(database: Database, snapshot: Path) -> Iterator[sqlite3.Connection]:
-    """A transaction on `database`, in which the snapshot's tables are under `backup`."""
-    with closing(Database(database.path)) as own, own.connection() as connection:
-        connection.execute("ATTACH ? AS backup", [str(snapshot)])
-        connection.execute("BEGIN IMMEDIATE")
-        yield connection
-        connection.commit()
+def unpacked(source: Path, scratch: Path) -> Iterator[Unpacked]:
+    folder = scratch / "unpacked"
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        with opened(source) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+            if size > shutil.disk_usage(scratch).free:
+                raise InputError(source, "there is no room to unpack it", "free some space")
+            paths = [Path(archive.extract(name, folder)) for name in FILES]
+            origin = Path(os.fsdecode(archive.comment)) if archive.comment else None
+        gallery, journal = (stack.enter_context(closing(_checked(source, p))) for p in paths)
+        yield Unpacked(gallery, journal, origin)
 
 
-@contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".canthus-") as name:
-        yield Path(name)
+def _checked(source: Path, path: Path) -> Database:
+    try:
+        with closing(Database(path)) as database:
+            database.check_whole()
+    except StorageError:
+        raise DamagedBackup(source, "the backup is damaged", _GIVE_A_BACKUP) from None
+    try:
+        return Database(path, FILES[path.name])
+    except StorageError as error:
+        cause = str(error).removeprefix(f"{path.parent}{os.sep}")
+        raise StorageError(f"{source}: {cause}") from None

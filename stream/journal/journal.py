@@ -4,43 +4,21 @@ import json
 import math
 import time
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from canthus.gallery.records import name_key
 from canthus.gallery.store.database import JOURNAL_FILE, Database, insert
 from canthus.gallery.store.store import Store
 from canthus.stream.events import Event, EventPerson, EventType
+from canthus.stream.journal import continuity
+from canthus.stream.journal.schema import MIGRATIONS, REDACT
 
-RETENTION_DAYS = 30.0
 MAX_SEQ = 2**63 - 1
 _BATCH = 2000
-_DAY_S = 86_400
 _COLUMNS = "seq, type, camera, person, body"
-
-# A redacted event keeps its number and its id. Where and when it happened go with the person.
-_BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json()
-_REDACT = f"""UPDATE events SET time = NULL, type = 'redacted', camera = '', person = NULL,
-    body = json_set('{_BLANK}', '$.id', json_extract(body, '$.id'))"""
-_FORMAT_1 = (
-    # `body` is the event's JSON with `seq` and `person` blank. The other columns are for search.
-    """CREATE TABLE events (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, type TEXT NOT NULL,
-        camera TEXT NOT NULL, person TEXT, body TEXT NOT NULL)""",
-    "CREATE INDEX events_by_time ON events (time)",
-    "CREATE INDEX events_by_type ON events (type)",
-    "CREATE INDEX events_by_camera ON events (camera)",
-    "CREATE INDEX events_by_person ON events (person) WHERE person IS NOT NULL",
-    "CREATE TABLE open_visits (track TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
-    "CREATE TABLE positions (subscriber TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
-    # Erasure only has to put an id here, and needs to know nothing about events.
-    "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
-    f"CREATE TRIGGER redact AFTER INSERT ON forgotten BEGIN {_REDACT} WHERE person = NEW.id; END",
-)
-MIGRATIONS = (_FORMAT_1,)
-"""A released one is never edited: add the next."""
 
 
 @dataclass(frozen=True)
@@ -80,9 +58,14 @@ class _Query:
 class Journal:
     """Any number of threads and processes may use the same folder at once."""
 
-    def __init__(self, folder: Path | str) -> None:
-        self.store = Store(folder)
-        self.database = Database(self.store.folder / JOURNAL_FILE, MIGRATIONS)
+    def __init__(self, folder: Path | str, *, create: bool = True) -> None:
+        """Without `create`, raises NoGalleryError if the folder holds no gallery."""
+        with ExitStack() as on_failure:
+            self.store = on_failure.enter_context(Store(folder, create=create))
+            self.database = Database(self.store.folder / JOURNAL_FILE, MIGRATIONS)
+            on_failure.callback(self.database.close)
+            continuity.join(self.database, self.store)
+            on_failure.pop_all()
 
     def close(self) -> None:
         self.database.close()
@@ -111,7 +94,7 @@ class Journal:
                 columns = {"type": event.type, "camera": event.camera, "person": person_id}
                 seq = insert(connection, "events", time=at, body=body, **columns)
                 if person_id and person_id not in enrolled:
-                    connection.execute(f"{_REDACT} WHERE seq = ?", [seq])
+                    connection.execute(f"{REDACT} WHERE seq = ?", [seq])
                 if event.type == EventType.DEPARTED:
                     connection.execute("DELETE FROM open_visits WHERE track = ?", [event.track])
                 elif event.track:
@@ -119,6 +102,7 @@ class Journal:
                     connection.execute(query, [event.track, seq])
             query = f"SELECT {_COLUMNS} FROM events ORDER BY seq DESC LIMIT ?"
             rows = connection.execute(query, [len(events)]).fetchall()
+        continuity.note_last(self.database)
         return _parsed(self._entries(rows[::-1]))
 
     def open_visits(self) -> list[Event]:
@@ -130,13 +114,29 @@ class Journal:
 
     def last_seq(self) -> int:
         """The newest number given out, or 0. Retention does not lower it."""
-        return int(self.database.rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")[0][0])
+        return int(self.database.rows(continuity.LAST_SEQ)[0][0])
 
     def first_seq(self) -> int:
         """The oldest number still held, or the next to be given out if none is."""
         query = """SELECT coalesce(
             (SELECT min(seq) FROM events), (SELECT seq + 1 FROM sqlite_sequence), 1)"""
         return int(self.database.rows(query)[0][0])
+
+    def count(self) -> int:
+        return int(self.database.rows("SELECT count(*) FROM events")[0][0])
+
+    def run_after(self, since: int) -> range:
+        """The next unbroken run of numbers that are held.
+
+        Those between `since` and its start are gone: past retention, or lost with a journal.
+        """
+        ((first, last, next_break),) = self.database.rows(
+            f"""WITH next(seq) AS (SELECT min(seq) FROM events WHERE seq > ?)
+            SELECT seq, ({continuity.LAST_SEQ}), (SELECT min(seq) FROM breaks WHERE seq >= next.seq)
+            FROM next""",
+            since,
+        )
+        return range(first or last + 1, (next_break or last) + 1)
 
     def read(
         self, since: int = 0, limit: int = _BATCH, filters: Filters = EVERYTHING
@@ -167,23 +167,6 @@ class Journal:
             WHERE name NOT NULL) SELECT name FROM seen WHERE name != ''"""
         return [name for (name,) in self.database.rows(query)]
 
-    def prune(self, retention_days: float = RETENTION_DAYS) -> int:
-        """Delete the events before the first one that is young enough. Returns how many."""
-        # Only a run from the start goes, so no gap opens, even if the clock was once wrong.
-        # Redacted events have no age: they go when a later event does.
-        query = """SELECT seq FROM events NOT INDEXED WHERE time NOT NULL AND seq < coalesce(
-            (SELECT seq FROM events NOT INDEXED WHERE time >= ? ORDER BY seq LIMIT 1), ?)
-            ORDER BY seq DESC LIMIT 1"""
-        expired = self.database.rows(query, time.time() - retention_days * _DAY_S, MAX_SEQ)
-        if not expired:
-            return 0
-        first, end = self.first_seq(), int(expired[0][0]) + 1
-        for start in range(first, end, _BATCH):  # short transactions let new events in between
-            self.database.rows("DELETE FROM events WHERE seq < ?", min(start + _BATCH, end))
-        self.database.rows("DELETE FROM open_visits WHERE seq < ?", end)
-        self.database.empty_log(wait_s=0)
-        return end - first
-
     def positions(self) -> dict[str, int]:
         """The last number that each named subscriber has dealt with."""
         return dict(self.database.rows("SELECT subscriber, seq FROM positions"))
@@ -193,13 +176,16 @@ class Journal:
             "REPLACE INTO positions (subscriber, seq) VALUES (?, ?)", subscriber, seq
         )
 
+    def drop_position(self, subscriber: str) -> None:
+        self.database.rows("DELETE FROM positions WHERE subscriber = ?", subscriber)
+
     def _query(self, filters: Filters) -> _Query:
         clauses, values, index, span = ["1"], list[object](), "NOT INDEXED", range(MAX_SEQ)
         # Each index is in the order of `seq`. The last that applies is taken as the narrowest.
         wanted = {"camera": filters.cameras, "type": filters.types}
         if set(filters.types) & {EventType.IDENTIFIED, EventType.DEPARTED}:
             wanted = {"type": filters.types, "camera": filters.cameras}
-        wanted["person"] = [*filters.people, *self._ids(filters.people)]
+        wanted["person"] = [*filters.people, *filter(None, map(self.store.id_of, filters.people))]
         for column, choices in wanted.items():
             if choices:
                 clauses.append(
@@ -222,10 +208,6 @@ class Journal:
         while page := self._page(query, since, MAX_SEQ, _BATCH, "ASC"):
             yield from page
             since = page[-1].seq
-
-    def _ids(self, names: Collection[str]) -> list[str]:
-        query = "SELECT person FROM names WHERE key = ?"
-        return [id for name in names for (id,) in self.store.database.rows(query, name_key(name))]
 
     def _page(self, query: _Query, since: int, before: int, limit: int, order: str) -> list[Entry]:
         rows = self.database.rows(

@@ -12,17 +12,18 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Self
 
 import zmq
 
-from canthus.gallery.records import name_key
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
 from canthus.stream.events import Event
 from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.journal.subscriber import MAX_PULL_BYTES, PATIENCE_S, Pull
 from canthus.stream.keys import Keys, Role
+from canthus.stream.naming import as_of_now
 from canthus.stream.processes.children import RepeatedLogFilter
 from canthus.stream.sockets import Listener
 
@@ -35,11 +36,11 @@ class JournalFeed:
     ended = False
 
     def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+        self._journal, self.store = journal, journal.store
 
-    def span(self) -> tuple[int, int]:
-        """The first and last numbers held. The first is the greater when none is."""
-        return self._journal.first_seq(), self._journal.last_seq()
+    def run_after(self, since: int) -> range:
+        """The next unbroken run of numbers that are held."""
+        return self._journal.run_after(since)
 
     def start(self, since: int | None) -> int:
         """Where a subscriber begins. Raises CanthusError if that is not in this stream."""
@@ -57,8 +58,8 @@ class JournalFeed:
 class ReplayFeed:
     """A replay's events, held in memory. A subscriber starts at the first."""
 
-    def __init__(self) -> None:
-        self.ended = False
+    def __init__(self, store: Store) -> None:
+        self.ended, self.store = False, store
         self._events: deque[Event] = deque(maxlen=REPLAY_KEEPS)
         self._lock = threading.Lock()
 
@@ -66,9 +67,10 @@ class ReplayFeed:
         with self._lock:
             self._events.append(event)
 
-    def span(self) -> tuple[int, int]:
+    def run_after(self, since: int) -> range:
         with self._lock:
-            return (self._events[0].seq, self._events[-1].seq) if self._events else (1, 0)
+            first, last = (self._events[0].seq, self._events[-1].seq) if self._events else (1, 0)
+        return range(max(first, since + 1), last + 1)
 
     def start(self, since: int | None) -> int:
         return since or 0
@@ -76,20 +78,18 @@ class ReplayFeed:
     def read(self, since: int, pull: Pull) -> list[tuple[int, str]]:
         with self._lock:
             skipped = max(0, since + 1 - self._events[0].seq) if self._events else 0
-            wanted = (e for e in islice(self._events, skipped, None) if _passes(e, pull))
-            return [(event.seq, event.model_dump_json()) for event in islice(wanted, BATCH)]
+            held = list(islice(self._events, skipped, None))
+        ids = {self.store.id_of(who) for who in pull.people}
+        pages = (as_of_now(self.store, held[at : at + BATCH]) for at in range(0, len(held), BATCH))
+        wanted = (event for event in chain.from_iterable(pages) if _passes(event, pull, ids))
+        return [(event.seq, event.model_dump_json()) for event in islice(wanted, BATCH)]
 
 
-def _passes(event: Event, pull: Pull) -> bool:
-    person = event.person
-    named = (
-        person and (who == person.id or name_key(who) == name_key(person.name))
-        for who in pull.people
-    )
+def _passes(event: Event, pull: Pull, ids: set[str | None]) -> bool:
     return (
         (not pull.cameras or event.camera in pull.cameras)
         and (not pull.types or event.type in pull.types)
-        and (not pull.people or any(named))
+        and (not pull.people or (event.person is not None and event.person.id in ids))
     )
 
 
@@ -178,9 +178,11 @@ class Publisher:
         self._waiting.pop(peer, None)
         try:
             ended, since = self._feed.ended, self._feed.start(waiting.pull.since)
-            last = self._feed.span()[1]
+            last = self._feed.run_after(since).stop - 1
             entries = self._feed.read(since, waiting.pull) if last > since else []
-            first = self._feed.span()[0]  # afterwards, in case retention ran meanwhile
+            entries = [entry for entry in entries if entry[0] <= last]
+            first = self._feed.run_after(since).start  # afterwards, in case retention ran meanwhile
+            strangers = [who for who in waiting.pull.people if not self._feed.store.id_of(who)]
         except _Ahead as error:
             self._send(peer, error=str(error))
             return
@@ -193,7 +195,8 @@ class Publisher:
             return
         position = max(since, first - 1, *(seq for seq, _ in entries[-1:]), 0 if full else last)
         events = ",".join(event for seq, event in entries if seq >= first)
-        self._send(peer, events, next=position, missed=missed, end=ended and not full)
+        notice = {"not_enrolled": strangers} if strangers else {}
+        self._send(peer, events, next=position, missed=missed, end=ended and not full, **notice)
         self._behind[peer] = time.monotonic()
         if ended and not full:
             del self._behind[peer]

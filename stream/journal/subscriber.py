@@ -12,7 +12,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from canthus.gallery.location import default_folder
-from canthus.gallery.records import checked_name
+from canthus.gallery.records import NotEnrolledError, checked_name
 from canthus.models.errors import CanthusError
 from canthus.stream.events import Event, EventType
 from canthus.stream.keys import Keys
@@ -48,14 +48,16 @@ class Batch(BaseModel):
     next: int = 0
     missed: int = 0
     end: bool = False
+    not_enrolled: list[str] = []
     error: str | None = None
 
 
 class MissedEvents(CanthusError):
-    """Retention has passed the subscriber's position. Iterating again goes on from the oldest."""
+    """The events after the subscriber's position are gone. Iterating again goes on after them."""
 
     def __init__(self, first: int, last: int) -> None:
-        super().__init__(f"events {first} to {last} are past retention, and have been deleted")
+        why = "they are past retention, or were lost with a journal"
+        super().__init__(f"events {first} to {last} are gone: {why}")
         self.first, self.last = first, last
 
 
@@ -66,6 +68,7 @@ class Subscription:
         self._line, self._pull = line, pull
         self._events: deque[Event] = deque()
         self._ended = self._away = False
+        self._not_enrolled: list[str] | None = None
         self._thread: ThreadPoolExecutor | None = None
         self._fetching: Future[None] | None = None
 
@@ -99,11 +102,21 @@ class Subscription:
             ) from None
         if batch.error:
             raise CanthusError(f"{self._line.endpoint}: {batch.error}")
+        self._tell_of(batch.not_enrolled)
         since, self._pull.since = self._pull.since or 0, batch.next
         self._events.extend(batch.events)
         self._ended, self._away = batch.end, False
         if batch.missed:
             raise MissedEvents(since + 1, since + batch.missed)
+
+    def _tell_of(self, not_enrolled: list[str]) -> None:
+        """To begin by waiting for nobody is an error. Someone's later leaving is only a warning."""
+        if not_enrolled and not_enrolled != self._not_enrolled:
+            cause = f"nobody is enrolled as {' or '.join(not_enrolled)}"
+            if self._not_enrolled is None and not_enrolled == self._pull.people:
+                raise NotEnrolledError(f"{cause}; write the name as `canthus list` shows it")
+            log.warning("%s, so no event will match that name", cause)
+        self._not_enrolled = not_enrolled
 
     def __iter__(self) -> Self:
         return self

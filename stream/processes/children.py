@@ -47,7 +47,7 @@ class Child:
         self.reader: threading.Thread | None = None
         self.ready: Beat | None = None
         self.failure: str | None = None
-        self.has_worked = self.is_retired = False
+        self.has_worked = self.is_retired = self.is_renewing = False
         self.failures = 0
         self.started_s = self.due_s = self.silent_s = self._cpu_s = 0.0
         self._has_spoken = False
@@ -55,7 +55,7 @@ class Child:
 
     def start(self) -> None:
         with self._sending:
-            self.ready, self.failure = None, None
+            self.ready, self.failure, self.is_renewing = None, None, False
             self.started_s, self.silent_s = time.monotonic(), 0.0
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "canthus.stream.processes.child_main", self.name],

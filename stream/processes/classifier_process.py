@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from canthus.gallery.describe.describer import Describer
 from canthus.gallery.match.recognizer import Recognizer
+from canthus.gallery.store import calibrations
 from canthus.gallery.store.database import StorageError
 from canthus.gallery.store.store import Store
 from canthus.stream.keys import Keys, Role
 from canthus.stream.messages import MAX_MESSAGE_BYTES
+from canthus.stream.processes.control import Quit
 from canthus.stream.processes.parent import Parent
 from canthus.stream.processes.switchboard import Switchboard
 from canthus.stream.sockets import Listener
@@ -22,8 +24,10 @@ _POLL_MS = 100
 def main(parent: Parent) -> None:
     task = parent.task
     assert task.gallery
-    store = Store(task.gallery)
+    store = Store(task.gallery, create=False)
     describer = Describer.load(task.options)
+    if remark := calibrations.outdated(store, describer.key):
+        log.warning("%s", remark)
     options = replace(task.options, matcher=describer.name)
     recognizer = Recognizer(store, describer, options, background=task.live)
     recognizer.warm_up()
@@ -32,12 +36,15 @@ def main(parent: Parent) -> None:
     with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:
         parent.beat(describer.name)
         turned_s = kept_up_since_s = time.monotonic()
-        while not parent.gone.is_set():
+        is_wanted = True
+        while is_wanted and not parent.gone.is_set():
             called = bus.socket.poll(_POLL_MS)
             _refresh(recognizer)
             now_s = time.monotonic()
             while not parent.orders.empty():
-                board.obey(parent.orders.get())
+                order = parent.orders.get()
+                is_wanted &= not isinstance(order, Quit)
+                board.obey(order)
             if called:
                 peer, message = bus.receive()
                 bus.send(peer, board.answer(peer, message, now_s).encode())

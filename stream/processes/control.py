@@ -115,6 +115,12 @@ class Correct(Record):
     track: str
 
 
+class Quit(Record):
+    """The classifier is to close its visits and end, so that another can take its place."""
+
+    kind: Literal["quit"] = "quit"
+
+
 # Notes are what a camera gives besides events.
 
 
@@ -205,7 +211,7 @@ class Exited(Record):
     cause: str
 
 
-Order = Watch | Drop | Preview | Correct
+Order = Watch | Drop | Preview | Correct | Quit
 Report = Beat | Logged | Output | Malformed | Corrected | Exited
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])

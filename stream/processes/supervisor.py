@@ -15,7 +15,8 @@ from tempfile import mkdtemp
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.processes.children import INBOX_SIZE, Child, RepeatedLogFilter
-from canthus.stream.processes.control import Exited, Logged, Report, Task
+from canthus.stream.processes.control import Exited, Logged, Quit, Report, Task
+from canthus.stream.sockets import check_platform
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class Supervisor:
         self._inbox: Queue[tuple[Child, Report]] = Queue(INBOX_SIZE)
         self._log_filter, self._numbers = RepeatedLogFilter(), itertools.count(1)
         self._checked_s = time.monotonic()
+        check_platform()
         if not task.connect:
             self._task = task.model_copy(update={"bus_folder": Path(mkdtemp(prefix="canthus-"))})
             self.classifier = self._add("classifier")
@@ -66,6 +68,11 @@ class Supervisor:
             raise InputError(name, "no camera on this host has this name", "check its spelling")
         worker.relieve(name)
 
+    def renew(self, child: Child) -> None:
+        """Have its process finish what it is doing, and another take its place."""
+        child.is_renewing = True
+        child.send(Quit())
+
     def holder(self, camera: str) -> Child | None:
         return next((child for child in list(self.children) if camera in child.cameras), None)
 
@@ -90,7 +97,8 @@ class Supervisor:
         child.failures = 0 if now_s > child.started_s + STABLE_S else child.failures + 1
         child.due_s = now_s + RESTART_S[min(child.failures, len(RESTART_S) - 1)]
         child.process, child.ready = None, None
-        if self._task.live and not child.is_retired:  # a replay tells which file was at fault
+        # A replay tells which file was at fault.
+        if self._task.live and not (child.is_retired or child.is_renewing):
             self._log_filter.log(f"the {child.name} {cause}; starting it again")
 
     def _check(self) -> None:

@@ -10,10 +10,12 @@ import socket
 import time
 from collections.abc import Generator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import zmq
 
+from canthus.gallery.describe import weights
 from canthus.gallery.describe.describer import Describer
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
@@ -99,6 +101,12 @@ class Worker:
         """One that measures faces as the classifier expects."""
         if self._describer.key != ack.describer:
             self._load(ack.options)
+        if self._describer.key != ack.describer and (found := weights.locate(fetch=False)):
+            # The optional network may have reached this host before the classifier's.
+            fewer = Describer(replace(found, second_embedder=None), self._describer.own_embedder)
+            if fewer.key == ack.describer:
+                self._describer = fewer
+                fewer.warm_up()
         if self._describer.key != ack.describer:
             raise CanthusError(
                 f"the classifier matches with {ack.describer} and this worker with "

@@ -23,6 +23,7 @@ from web_support import KEY, Cameraless
 from canthus.app.web.compreface import similarity
 from canthus.app.web.server import serving
 from canthus.models.errors import InputError
+from canthus.stream.journal import retention
 
 COMPREFACE = "/api/v1/recognition"
 
@@ -195,7 +196,7 @@ def test_the_stream_resumes_and_tells_of_gaps_and_changes(web):
         assert next(messages) == {"id": "5", "data": event.model_dump_json()}
         journal.store.forget(journal.store.people()[0].id)
         assert next(messages)["event"] == "gallery"
-    journal.prune()
+    retention.prune(journal)
     with web.stream("GET", "/api/v1/events/stream?since=1") as live:
         messages = server_sent(live)
         assert json.loads(next(messages)["data"]) == {"asked": 1, "first_seq": 3}

@@ -17,13 +17,14 @@ import standardwebhooks
 from hypothesis import given
 from hypothesis import strategies as st
 from paho.mqtt.client import CallbackAPIVersion, Client
-from store_support import add_person, visit
+from store_support import add_person, prune, visit
 from web_support import Cameraless, eventually, free_port
 
 from canthus.app.bridges.topics import slug
 from canthus.app.integrations import MqttSettings, WebhookSettings, attached
-from canthus.stream.journal.backups import back_up, restore
+from canthus.stream.journal.backups import back_up
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.restoring import restore
 from canthus.stream.processes.control import CameraHealth
 
 NAMES = ["Zoë", "李明", "王芳", "a/b+#", "{{ 1 }}", "unknown"]
@@ -151,7 +152,7 @@ def test_discovery_events_renaming_and_forgetting(broker, service):
         # Their camera has no other arrival. Home Assistant would ignore an empty payload.
         eventually(lambda: broker.retained().get(f"canthus/cameras/{slug('车库/+')}") == "{}")
         assert sensors(broker.retained())["车库/+"] is None
-        journal.prune(retention_days=0)
+        prune(journal, days=1e-9)
         eventually(lambda: sensors(broker.retained())["door"] is None)
 
 

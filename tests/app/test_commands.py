@@ -222,7 +222,7 @@ def test_a_terminal_gets_readable_lines_that_it_cannot_obey(tmp_path):
     line = os.read(ours, 1000).decode()
     os.close(ours)
     os.close(theirs)
-    assert line.startswith("[red]李明  1 view, enrolled") and line.strip().endswith(r"\x1b[2Jwiped")
+    assert line.startswith("[red]李明  1 view, lacks") and line.strip().endswith(r"\x1b[2Jwiped")
 
 
 def test_listing_imports_no_heavy_library(tmp_path):

@@ -182,7 +182,7 @@ def test_only_the_owner_can_read_the_files(store):
     with Journal(store.folder) as journal:
         journal.append([visit(add_person(store, "Ann"))])
         paths = [store.folder, *store.folder.iterdir()]
-        assert len(paths) == 7
+        assert len(paths) >= 8
         assert [path for path in paths if path.stat().st_mode & 0o077] == []
 
 

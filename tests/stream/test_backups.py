@@ -9,8 +9,9 @@ import pytest
 from store_support import add_person, bytes_in, random_view, visit
 
 from canthus.models.errors import CanthusError
-from canthus.stream.journal.backups import back_up, restore
+from canthus.stream.journal.backups import back_up
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.restoring import restore
 
 
 @pytest.fixture

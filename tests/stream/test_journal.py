@@ -4,9 +4,10 @@ import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from store_support import add_person, bytes_in, visit
+from store_support import add_person, bytes_in, prune, visit
 
 from canthus.gallery.store.store import Store
+from canthus.stream.journal import retention
 from canthus.stream.journal.journal import Filters, Journal
 
 pytestmark = pytest.mark.quick
@@ -60,9 +61,9 @@ def test_search(journal, filters, expected):
 
 def test_retention_opens_no_gap_and_reuses_no_number(journal):
     journal.append(visit(time=NOW - timedelta(days=days)) for days in (40, 31, 29, 9000, 1))
-    assert journal.prune() == 2
+    assert retention.prune(journal) == 2
     assert [event.seq for event in journal.read()] == [3, 4, 5]
-    assert journal.prune(0.5) == 3
+    assert prune(journal, days=0.5) == 3
     assert (journal.first_seq(), journal.last_seq(), journal.open_visits()) == (6, 5, [])
     assert journal.append([visit()])[0].seq == 6
 

@@ -15,6 +15,7 @@ from camera_support import free_port, wait_until
 
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream import Event, MissedEvents, subscribe
+from canthus.stream.journal import retention
 from canthus.stream.journal.journal import Journal
 from canthus.stream.journal.publisher import JournalFeed, Publisher, ReplayFeed
 from canthus.stream.journal.subscriber import MAX_PULL_BYTES
@@ -84,7 +85,7 @@ def test_filters(journal, keys, replayed, wanted, expected):
     person = journal.store.add("Zoë", [], [], {})
     zoe = {"type": "identified", "person": {"id": person.id, "name": person.name}}
     named = [Event(camera=camera, **zoe) for camera in ("cam1", "hall")]
-    feed = ReplayFeed() if replayed else JournalFeed(journal)
+    feed = ReplayFeed(journal.store) if replayed else JournalFeed(journal)
     for event in journal.append([*strangers(1, "cam1"), *strangers(1, "cam10"), *named]):
         if replayed:
             feed.add(event)
@@ -97,7 +98,7 @@ def test_filters(journal, keys, replayed, wanted, expected):
 def test_a_subscriber_is_told_what_retention_took_and_goes_on(journal, keys):
     journal.append(strangers(5, time=datetime.now(UTC) - timedelta(days=40)))
     journal.append(strangers(2))
-    journal.prune(30)
+    retention.prune(journal)
     with publishing(journal, keys), subscribe(gallery=journal.store.folder, since=2) as events:
         with pytest.raises(MissedEvents, match="events 3 to 5"):
             next(events)
@@ -150,11 +151,11 @@ def test_the_local_socket_is_its_owners_alone_and_is_never_taken_over(tmp_path, 
         path = Path(events_endpoint(journal.store.folder).removeprefix("ipc://"))
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
         with pytest.raises(InputError, match="another program listens"):
-            Publisher(ReplayFeed(), [f"ipc://{path}"], keys)
+            Publisher(ReplayFeed(journal.store), [f"ipc://{path}"], keys)
     assert not path.exists()
     path.write_text("precious")
     with pytest.raises(InputError, match="a file is in the socket's place"):
-        Publisher(ReplayFeed(), [f"ipc://{path}"], keys)
+        Publisher(ReplayFeed(journal.store), [f"ipc://{path}"], keys)
     assert path.read_text() == "precious"
     path.unlink()
 

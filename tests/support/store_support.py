@@ -7,6 +7,7 @@ import numpy as np
 
 from canthus.gallery.records import View, new_id
 from canthus.stream.events import Event, EventPerson
+from canthus.stream.journal import retention
 
 
 def random_view(seed, side=32):
@@ -40,3 +41,8 @@ def bytes_in(folder):
     """Read by another process: closing a database file here would drop this one's locks."""
     files = [path for path in folder.iterdir() if path.is_file()]
     return subprocess.run(["cat", *files], capture_output=True, check=True).stdout
+
+
+def prune(journal, days):
+    retention.set_days(journal, days)
+    return retention.prune(journal)

@@ -10,8 +10,8 @@ from store_support import visit
 
 from canthus.gallery import Gallery
 from canthus.models.options import MatcherName, Options
-from canthus.stream.journal.backups import restore
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.restoring import restore
 
 FIXTURE = Path(__file__).parents[1] / "data/format-1.zip"
 
@@ -48,7 +48,7 @@ def test_the_people_are_whole_and_are_recognised(folder):
             assert face.person.id == person.id
 
 
-def test_the_events_are_whole_and_go_on(folder):
+def test_the_events_are_whole_and_go_on(folder, request):
     with Journal(folder) as journal:
         events = journal.read()
         assert [(e.seq, e.type, e.camera, e.person and e.person.name) for e in events] == [
@@ -67,4 +67,6 @@ def test_the_events_are_whole_and_go_on(folder):
         assert (events[2].duration, events[5].reason) == (2.0, "too_small")
         assert [event.seq for event in journal.open_visits()] == [5, 8]
         assert journal.positions() == {"mqtt": 5}
-        assert journal.append([visit()])[0].seq == 9
+        # A backup alone cannot say which numbers were given out after it was made.
+        seq = journal.append([visit()])[0].seq
+        assert seq > 10**12 if request.node.callspec.id == "restored" else seq == 9

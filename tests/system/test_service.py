@@ -22,7 +22,7 @@ from service_support import (
     kill_at_random,
     names,
 )
-from store_support import bytes_in
+from store_support import bytes_in, prune
 
 from canthus.gallery import Gallery
 from canthus.gallery.describe.describer import Describer
@@ -295,7 +295,7 @@ def test_a_workers_clock_cannot_put_off_retention(tmp_path):
     with Journal(tmp_path) as journal:
         ahead = Event(type="unknown", camera="door", time=datetime.now(UTC) + timedelta(days=999))
         Recorder(journal, lambda seq: None).record([ahead])
-        assert journal.prune(retention_days=0) == 1
+        assert prune(journal, days=1e-9) == 1
 
 
 def test_only_listed_workers_reach_the_classifier_and_junk_is_counted(enrolled, tmp_path):

@@ -23,7 +23,7 @@ export async function personPage({ signal, id, reload }) {
 
   const forget = () => ask(
     `Forget ${person.name}?`,
-    "Their name, pictures and templates are erased, and their events are blanked. This cannot be undone, even from a backup.",
+    "Their name, pictures and templates are erased, and their events are blanked. This cannot be undone here. Older backups still hold them, so make a new one and delete those.",
     h("button.danger", "Forget"),
     async () => {
       await send("DELETE", path);

@@ -1,0 +1,57 @@
+"""The journal's tables, as migrations. A released one is never edited: add the next."""
+
+import math
+import sqlite3
+
+from canthus.gallery.store.database import Migration, set_fact
+from canthus.stream.events import Event, EventType
+
+# A redacted event keeps its number and its id. Where and when it happened go with the person.
+_BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json()
+REDACT = f"""UPDATE events SET time = NULL, type = 'redacted', camera = '', person = NULL,
+    body = json_set('{_BLANK}', '$.id', json_extract(body, '$.id'))"""
+_FORMAT_1 = (
+    # `body` is the event's JSON with `seq` and `person` blank. The other columns are for search.
+    """CREATE TABLE events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL, type TEXT NOT NULL,
+        camera TEXT NOT NULL, person TEXT, body TEXT NOT NULL)""",
+    "CREATE INDEX events_by_time ON events (time)",
+    "CREATE INDEX events_by_type ON events (type)",
+    "CREATE INDEX events_by_camera ON events (camera)",
+    "CREATE INDEX events_by_person ON events (person) WHERE person IS NOT NULL",
+    "CREATE TABLE open_visits (track TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
+    "CREATE TABLE positions (subscriber TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
+    # Erasure only has to put an id here, and needs to know nothing about events.
+    "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
+    f"CREATE TRIGGER redact AFTER INSERT ON forgotten BEGIN {REDACT} WHERE person = NEW.id; END",
+)
+
+_FORMAT_1_SPAN_S = 31 * 86_400
+"""The most that a journal in format 1 spans under the default retention, with a day to spare."""
+
+
+def _note_the_past(connection: sqlite3.Connection) -> None:
+    """Format 1 did not say how long its events are kept, so it is read from those that it holds."""
+    if connection.execute("PRAGMA user_version").fetchone() == (0,):
+        return
+    set_fact(connection, "file", "format 1")
+    at = "SELECT time FROM events WHERE time NOT NULL ORDER BY seq"
+    (span_s,) = connection.execute(f"SELECT ({at} DESC LIMIT 1) - ({at} LIMIT 1)").fetchone()
+    if span_s and span_s > _FORMAT_1_SPAN_S:
+        set_fact(connection, "retention_days", math.inf)
+    query = (
+        "SELECT coalesce((SELECT min(seq) - 1 FROM events), (SELECT seq FROM sqlite_sequence), 0)"
+    )
+    set_fact(connection, "pruned", connection.execute(query).fetchone()[0])
+
+
+_CONTINUITY: Migration = (
+    # The keys are those of continuity.py and retention.py.
+    "CREATE TABLE facts (key TEXT PRIMARY KEY, value NOT NULL)",
+    "INSERT INTO facts (key, value) VALUES ('file', hex(randomblob(16))), ('pruned', 0)",
+    # The numbers after which the next may be missing, having been lost with a damaged journal.
+    "CREATE TABLE breaks (seq INTEGER PRIMARY KEY)",
+    _note_the_past,
+)
+
+MIGRATIONS = (_FORMAT_1, _CONTINUITY)
