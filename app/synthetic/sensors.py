@@ -1,8 +1,7 @@
-"""Simulated scanners and depth cameras, for fitting and for the papers' experiments."""
+"""A simulated depth camera, for fitting and for the papers' experiments."""
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -28,20 +27,12 @@ def before_camera(
     return Similarity(turn, np.array([0, 0, -DISTANCE_MM]) - turn @ nose)
 
 
-def sense(
-    mesh: Mesh, rng: np.random.Generator, noise_mm: float = NOISE_MM, holes: int = 0
-) -> DepthFrame:
-    """A noisy picture in whole millimetres, of the parts of a placed mesh that face the camera.
-
-    Each hole is 6 to 16 mm across and somewhere on the face.
-    """
+def sense(mesh: Mesh, rng: np.random.Generator, noise_mm: float = NOISE_MM) -> DepthFrame:
+    """A noisy picture in whole millimetres, of the parts of a placed mesh that face the camera."""
     frame = photograph(mesh, LENS, SIDE_PX, SIDE_PX)
     depth = np.where(frame.depth_mm > 0, frame.depth_mm, np.nan)
     slope = np.hypot(*np.gradient(depth)) * LENS.fx / depth
-    returned = (slope < np.tan(np.radians(GRAZING_DEG))).astype(np.uint8)
-    for _ in range(holes):
-        centre = rng.integers(-55, 55, 2) + SIDE_PX // 2
-        cv2.circle(returned, centre.tolist(), int(rng.integers(3, 9)), (0,), cv2.FILLED)
+    returned = slope < np.tan(np.radians(GRAZING_DEG))
     noisy = np.rint(depth + noise_mm * rng.standard_normal(depth.shape, "f4"))
     frame = replace(frame, depth_mm=np.where(returned, noisy, 0))
     if frame.colour is None:

@@ -1,4 +1,4 @@
-"""The papers' protocols, on a few people. docs/3d.md has them at full size."""
+"""The papers' protocols, on a few people. docs/papers.md has them at full size."""
 
 import json
 import shutil
