@@ -11,6 +11,7 @@ from canthus.models.errors import CanthusError
 from canthus.stream.events import Event
 from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.journal.subscriber import MissedEvents
+from canthus.stream.processes.children import RepeatedLogFilter
 from canthus.stream.service import Service
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.25, 10.0
@@ -58,7 +59,7 @@ class Relay(threading.Thread):
         saved, last = journal.positions().get(self.name), journal.last_seq()
         # A new destination starts from now: last week's visits should ring no doorbell.
         self._position = last if saved is None else min(saved, last)
-        self._saved = saved
+        self._saved, self._log_filter = saved, RepeatedLogFilter()
         self._save_position()
 
     def run(self) -> None:
@@ -102,6 +103,9 @@ class Relay(threading.Thread):
     def _step(self) -> bool:
         destination, journal = self._destination, self._journal
         destination.prepare(self._position)
+        for who in destination.filters.people:
+            if not journal.store.id_of(who):
+                self._log_filter.log(f"{self.name}: one of its `people` is not enrolled")
         last = journal.last_seq()
         saved = journal.positions().get(self.name)
         if saved is not None and saved != self._saved:

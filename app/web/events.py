@@ -93,8 +93,9 @@ def stream_events(
 ) -> StreamingResponse:
     """Server-sent events after Last-Event-ID, else after `since`, else from now.
 
-    Two named events stand apart: `gap`, when the position asked for is no longer (or not yet) in
-    the journal, and `gallery`, when someone was enrolled, changed or forgotten.
+    Three named events stand apart: `gap`, when the position asked for is no longer (or not yet) in
+    the journal; `gallery`, when someone was enrolled, changed or forgotten; and `not_enrolled`,
+    when a `person` matches nobody.
     """
     position = since if last_event_id is None else last_event_id
     if position is None:
@@ -111,6 +112,7 @@ class _Follower:
     def __init__(self, context: Context, filters: Filters, position: int) -> None:
         self._journal, self._filters = context.journal, filters
         self._revision = context.store.revision()
+        self._not_enrolled: list[str] = []
         self.position = position
 
     def news(self) -> str:
@@ -118,6 +120,10 @@ class _Follower:
         if (revision := journal.store.revision()) != self._revision:
             self._revision = revision
             text += _notice("gallery", revision=revision)
+        nobody = [who for who in self._filters.people if not journal.store.id_of(who)]
+        if nobody and nobody != self._not_enrolled:
+            text += _notice("not_enrolled", people=nobody)
+        self._not_enrolled = nobody
         is_ahead = self.position > journal.last_seq()
         held = journal.run_after(0 if is_ahead else self.position)
         if held.start != self.position + 1:
@@ -131,7 +137,7 @@ class _Follower:
         return text
 
 
-def _notice(name: Literal["gallery", "gap"], **fields: int) -> str:
+def _notice(name: Literal["gallery", "gap", "not_enrolled"], **fields: object) -> str:
     return f"event: {name}\ndata: {json.dumps(fields)}\n\n"
 
 

@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory, gettempdir
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from canthus.gallery.store.database import share_owner
+
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
@@ -52,6 +54,7 @@ def scratch(gallery: Path, parent: Path) -> Iterator[Path]:
     entry = gallery / f"{_PREFIX}{uuid4().hex}"
     folder = parent.absolute() / entry.name
     with _lock(gallery, wait_s=-1):
+        share_owner(gallery / _LOCK_FILE)
         try:
             if not parent.samefile(gallery):
                 entry.touch(0o600)

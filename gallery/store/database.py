@@ -53,7 +53,7 @@ class Database:
 
     def __init__(self, path: Path, migrations: Sequence[Migration] = ()) -> None:
         """Open the file. With `migrations`, make it if it is missing, and bring it up to date."""
-        self.path = path
+        self.path = path = path.absolute()  # a program may change its working folder
         self._idle: deque[sqlite3.Connection] = deque()
         try:
             if migrations and not path.exists():
@@ -147,7 +147,7 @@ class Database:
             self._idle.pop().close()
 
     def _connect(self) -> sqlite3.Connection:
-        address = f"{self.path.absolute().as_uri()}?mode=rw"
+        address = f"{self.path.as_uri()}?mode=rw"
         connection = sqlite3.connect(
             address, uri=True, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False
         )
@@ -186,6 +186,7 @@ def _create(path: Path, migrations: Sequence[Migration]) -> None:
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(path.with_name(_CREATION_LOCK), mode=0o600):
+        share_owner(path.with_name(_CREATION_LOCK))
         if path.exists():
             return
         # SQLite would apply the log of a file that was moved aside to the new one.
@@ -193,6 +194,7 @@ def _create(path: Path, migrations: Sequence[Migration]) -> None:
             Path(f"{path}{leftover}").unlink(missing_ok=True)
         draft = Path(f"{path}-new")
         draft.touch(0o600)  # SQLite gives its side files the same permissions
+        share_owner(draft)
         with _explained(path), closing(sqlite3.connect(draft, isolation_level=None)) as connection:
             connection.execute("BEGIN")
             _apply(connection, migrations, 0)
@@ -218,6 +220,13 @@ def _apply(connection: sqlite3.Connection, migrations: Sequence[Migration], done
     for step in chain.from_iterable(migrations[done:]):
         connection.execute(step) if isinstance(step, str) else step(connection)
     connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def share_owner(path: Path) -> None:
+    """Give a file to the gallery's owner, or one command under sudo would shut them out."""
+    with suppress(OSError):
+        if (owner := path.with_name(GALLERY_FILE).stat().st_uid) != path.lstat().st_uid:
+            os.lchown(path, owner, -1)
 
 
 def set_fact(connection: sqlite3.Connection, key: str, value: object) -> None:

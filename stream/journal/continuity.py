@@ -8,6 +8,7 @@ facts say what belongs together:
     file     In the journal. It changes when a lost journal is made anew.
 """
 
+import logging
 import os
 import sqlite3
 from contextlib import suppress
@@ -16,8 +17,10 @@ from typing import NamedTuple
 
 from canthus.gallery.records import Action, new_id
 from canthus.gallery.store import erasure
-from canthus.gallery.store.database import Database, StorageError, set_fact
+from canthus.gallery.store.database import Database, StorageError, set_fact, share_owner
 from canthus.gallery.store.store import Store, log
+
+_log = logging.getLogger(__name__)
 
 MARK_FILE = "last-event"
 LAST_SEQ = "SELECT coalesce(max(seq), 0) FROM main.sqlite_sequence"
@@ -47,15 +50,17 @@ def note_last(journal: Database) -> None:
         with os.fdopen(descriptor, "wb", buffering=0) as file:
             file.write(text.encode())
             os.fsync(descriptor)
+        share_owner(journal.path.with_name(MARK_FILE))
 
 
-def skip_to(connection: sqlite3.Connection, seq: int) -> None:
-    """Never give out the numbers up to `seq`. A subscriber who reaches them is told."""
+def skip_to(connection: sqlite3.Connection, seq: int) -> bool:
+    """Never give out the numbers up to `seq`. Returns whether any of them were still to come."""
     (last_seq,) = connection.execute(LAST_SEQ).fetchone()
     if seq > last_seq:
         connection.execute("INSERT OR IGNORE INTO main.breaks (seq) VALUES (?)", [last_seq])
         connection.execute("DELETE FROM main.sqlite_sequence")
         connection.execute("INSERT INTO main.sqlite_sequence VALUES ('events', ?)", [seq])
+    return bool(seq > last_seq)
 
 
 def join(journal: Database, store: Store) -> None:
@@ -69,7 +74,9 @@ def join(journal: Database, store: Store) -> None:
         with journal.transaction() as connection:
             if journal.fact("series") is None:
                 set_fact(connection, "series", _first_series(journal, mark))
-            skip_to(connection, mark.last_seq if mark else 0)
+            if mark and skip_to(connection, mark.last_seq):
+                text = "%s has lost events up to number %d; `canthus restore` puts back a backup's"
+                _log.warning(text, journal.path, mark.last_seq)
     note_last(journal)
 
 

@@ -186,6 +186,11 @@ def test_events_in_pages_and_as_csv(web):
         assert web.get(f"/api/v1/{route}?person=%0A").status_code == 400
 
 
+def test_the_stream_tells_of_a_filter_for_nobody(web):
+    with web.stream("GET", "/api/v1/events/stream?person=dad") as live:
+        assert next(server_sent(live)) == {"event": "not_enrolled", "data": '{"people": ["dad"]}'}
+
+
 def test_the_stream_resumes_and_tells_of_gaps_and_changes(web):
     journal = web.service.journal
     journal.append(visit(time=f"{year}-01-01T00:00:00Z") for year in (2001, 2001, 2999, 2999))

@@ -9,14 +9,12 @@ import shutil
 import signal
 import subprocess
 import sys
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 from PIL import Image
 from store_support import add_person, visit
 
-from canthus.app import cli
 from canthus.gallery import Gallery
 from canthus.gallery.records import NotEnrolledError
 from canthus.models.errors import InputError
@@ -24,31 +22,6 @@ from canthus.models.options import MatcherName, Options
 from canthus.stream.journal.journal import Journal
 
 PROGRAM = [sys.executable, "-m", "canthus.app"]
-
-
-class Outcome(NamedTuple):
-    status: int
-    out: str
-    errors: list[str]
-
-    @property
-    def records(self):
-        return [json.loads(line) for line in self.out.splitlines()]
-
-
-@pytest.fixture
-def canthus(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process, which spares the imports."""
-    monkeypatch.setenv("CANTHUS_GALLERY", str(tmp_path / "gallery"))
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["canthus", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            cli.main()
-        out, err = capsys.readouterr()
-        return Outcome(ending.value.code, out, err.splitlines())
-
-    return run
 
 
 def test_good_files_are_enrolled_beside_bad_ones(canthus, cast, tmp_path):

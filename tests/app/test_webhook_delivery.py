@@ -14,7 +14,9 @@ from web_support import Cameraless, eventually
 from canthus.app.bridges import webhook
 from canthus.app.integrations import WebhookSettings, attached
 from canthus.gallery.store.database import StorageError
+from canthus.stream.journal.backups import back_up
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.restoring import restore
 
 
 @pytest.fixture
@@ -128,3 +130,25 @@ def test_a_stop_delivers_its_closing_events(endpoint, cast, tmp_path):
         finally:
             process.terminate()
     assert process.returncode == 0 and kinds()[-1] == "camera_down"
+
+
+def test_a_journal_repair_sends_no_number_for_a_second_event(endpoint, tmp_path, caplog):
+    folder, backup = tmp_path / "gallery", tmp_path / "backup.zip"
+    service = Cameraless(folder)
+    with service.journal, sending(service, endpoint.url):
+        service.journal.append([visit(), visit()])
+        eventually(lambda: list(service.journal.positions().values()) == [2])
+        back_up(folder, backup)
+        service.journal.append([visit(), visit()])
+    (folder / "journal.sqlite").unlink()
+    restore(folder, backup)
+    service = Cameraless(folder)
+    with service.journal, sending(service, endpoint.url):
+        service.journal.append([visit()])
+    assert numbers(endpoint.accepted) == [1, 2, 3, 4, 5]
+    assert "events 3 to 4 are gone" in caplog.text
+
+
+def test_a_filter_for_nobody_is_logged(service, endpoint, caplog):
+    with sending(service, endpoint.url, people=["dad"]):
+        eventually(lambda: "one of its `people` is not enrolled" in caplog.text)

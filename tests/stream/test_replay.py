@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ import pytest
 from camera_support import free_port, wait_until
 from service_support import CANTHUS, Running, finished, names, repeated
 
+from canthus.gallery import Gallery
 from canthus.models.errors import InputError
 from canthus.stream import Scope, replay
 from canthus.stream.events import Event
@@ -197,3 +199,13 @@ def test_a_file_that_crashes_its_worker_does_not_stop_the_next(enrolled, long_vi
     assert names([event for event in run.events if event["camera"] == video.name]) == [
         "Synthetic 1"
     ]
+
+
+def test_nobody_is_named_once_they_have_been_forgotten(enrolled, video):
+    """The second file's piece is done, or under way, by the time the first event is taken."""
+    second = shutil.copy(video, enrolled / "again.mp4")
+    with replay([video, second], enrolled, jobs=2) as run, Gallery(enrolled) as gallery:
+        events = iter(run)
+        gallery.forget(next(event for event in events if event.person).person.id)
+        rest = list(events)
+    assert len(rest) > 2 and not any(event.person for event in rest)

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 import zmq
 from camera_support import free_port, wait_until
+from store_support import add_person, visit
 
+from canthus.gallery.records import NotEnrolledError
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream import Event, MissedEvents, subscribe
 from canthus.stream.journal import retention
@@ -225,3 +227,31 @@ def test_a_name_that_nobody_can_have_is_refused_at_both_ends(journal, keys, name
     with publishing(journal, keys), closing(line):
         answer = line.call(json.dumps({"since": 0, "people": [name]}).encode(), 30)
     assert "malformed" in json.loads(answer)["error"]
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+def test_waiting_for_someone_who_is_not_enrolled_is_told(journal, keys, caplog, replayed):
+    folder, dad = journal.store.folder, add_person(journal.store, "Dad")
+    feed = ReplayFeed(journal.store) if replayed else JournalFeed(journal)
+    with Publisher(feed, [events_endpoint(folder)], keys):
+        told = pytest.raises(NotEnrolledError, match="nobody is enrolled as dad")
+        with subscribe(gallery=folder, people="dad") as events, told:
+            next(events)
+        with subscribe(gallery=folder, people=["Dad", "Mum"]) as events:
+            events.fetch()
+            journal.store.forget(dad.id)
+            events.fetch()
+    assert [text.split(",")[0] for text in caplog.messages] == [
+        "nobody is enrolled as Mum",
+        "nobody is enrolled as Dad or Mum",
+    ]
+
+
+def test_a_replays_feed_does_not_name_the_forgotten(journal, keys):
+    feed, person = ReplayFeed(journal.store), add_person(journal.store, "Leaver")
+    feed.add(visit(person, seq=1))
+    journal.store.forget(person.id)
+    folder = journal.store.folder
+    with Publisher(feed, [events_endpoint(folder)], keys), subscribe(gallery=folder) as events:
+        event = next(events)
+    assert (event.seq, event.type, event.person, event.box) == (1, "redacted", None, None)
