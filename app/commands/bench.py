@@ -51,6 +51,8 @@ def bench(
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory(prefix="canthus-bench-") as scratch, threadpool_limits(1):
         own_gallery = gallery_folder(gallery) if video or gallery else None
+        if video:
+            video.stat()  # a mistyped video is the likelier slip, so it is told first
         if own_gallery:
             require_gallery(own_gallery)
         scene = Scene(Path(scratch), Options(matcher), video, own_gallery)

@@ -97,7 +97,10 @@ class BadDays(RuleBasedStateMachine):
             self.enrol(None)
         self.record(0)
         self.backup(None, False)
-        self.record(1)
+        self.rename(0)  # so that every repair has something to keep, and something to miss
+        self.enrol(0)
+        self.enrol(None)
+        self.record(2)
 
     @rule(pick=st.none() | PICK)
     def enrol(self, pick):
