@@ -12,6 +12,8 @@ class Reason(StrEnum):
     TOO_SMALL = "too_small"
     TURNED_AWAY = "turned_away"
     BLURRED = "blurred"
+    COVERED = "covered"
+    TILTED = "tilted"
     AMBIGUOUS = "ambiguous"
     WEAK_EVIDENCE = "weak_evidence"
     NOT_COMPARABLE = "not_comparable"

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, field
 
 from canthus.models.face.pose import Face
-from canthus.models.scoring.evidence import Doubt, quality
+from canthus.models.scoring.evidence import Doubt
+from canthus.models.scoring.look import quality
 from canthus.stream.messages import Advice
 
 QUICK_S, STEADY_S, RESTING_S = 0.12, 0.19, 0.39

@@ -20,7 +20,8 @@ from canthus.gallery.records import View, new_id
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
-from canthus.models.scoring.evidence import Evidence, Look
+from canthus.models.scoring.evidence import Evidence
+from canthus.models.scoring.look import Look
 from canthus.models.scoring.scorer import template_of
 from canthus.models.scoring.whitening import unit
 from canthus.stream.capture.encoding import Encoder

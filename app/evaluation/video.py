@@ -20,7 +20,7 @@ from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Frame
 from canthus.models.face.pose import BOX_PUPILS, average_face
 from canthus.models.options import Options
-from canthus.models.scoring.evidence import Look
+from canthus.models.scoring.look import Look
 from canthus.stream.classifier import Classifier
 from canthus.stream.events import Event, EventType
 from canthus.stream.messages import AboutTrack, Advice, Reply, Request, Shortlist, TellLook, settle

@@ -19,6 +19,7 @@ from canthus.app.fitting.scan_evidence import fit_scan_evidence
 from canthus.app.fitting.scan_support import fit_scan_support
 from canthus.app.fitting.shape import fit_mean_shape
 from canthus.gallery.describe import weights
+from canthus.gallery.describe.describer import Describer
 from canthus.gallery.describe.yunet import YuNet
 from canthus.models.arrays import Arrays
 
@@ -48,13 +49,16 @@ def write(folder: Path, fitted: dict[str, Arrays]) -> None:
 
 def main(data: Path, out: Path, folds: list[str]) -> None:
     networks = weights.download()
+    if networks.second_embedder is None:
+        sys.exit("fitting needs Intel's network too; run `canthus models fetch`")
     scenery = read_scenery(data)
     samples = list(make_samples(list(read_photos(data, YuNet(networks.detector))), scenery))
-    everyone = detect(samples, networks)
+    everyone = detect(samples, YuNet(networks.detector))  # no fold changes what it finds
     for fold in folds:
         detected = [one for one in everyone if one[0].photo.number % 2 in FOLDS[fold]]
         fitted = fit_geometry(detected, scenery, networks)
-        write(out / fold, fitted | fit_evidence(observe(detected, networks, fitted), networks))
+        seen = observe(detected, Describer(networks, fitted=fitted.__getitem__))
+        write(out / fold, fitted | fit_evidence(seen, scenery, networks, fitted))
     if "all" in folds:
         for name, fit in WITHOUT_FOLDS.items():
             np.savez_compressed(out / "all" / f"{name}.npz", allow_pickle=False, **fit(data))

@@ -3,34 +3,29 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
+from canthus.app.fitting.calibrations import fit_calibrations, fit_whitenings
+from canthus.app.fitting.condition import fit_condition
 from canthus.app.fitting.eyes import fit_eyes
 from canthus.app.fitting.framing import fit_framing
 from canthus.app.fitting.landmarks import fit_landmarks
 from canthus.app.fitting.samples import Sample
-from canthus.app.fitting.trials import Subject, joined, ray_scores, run_trials
+from canthus.app.fitting.trials import Subject
 from canthus.gallery.describe.describer import BOTH_SIDES, Describer, Observation
-from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, Embedder
-from canthus.gallery.describe.haar import HaarFinder
-from canthus.gallery.describe.templates import FRONTAL_DEG, TemplateMaker, ray_model
+from canthus.gallery.describe.embedder import published_embedders
+from canthus.gallery.describe.templates import FRONTAL_DEG, ray_model
 from canthus.gallery.describe.weights import Weights
-from canthus.models.arrays import Arrays, Floats, Ints
+from canthus.models.arrays import Arrays
 from canthus.models.embedding import fit_embedding
 from canthus.models.face.frames import Still, shrunk
 from canthus.models.face.pose import Face
+from canthus.models.face.regions import Finder
 from canthus.models.options import EmbeddingName
 from canthus.models.scoring import ray_training
-from canthus.models.scoring.calibration import Trials, fit_calibration
-from canthus.models.scoring.evidence import APPEARANCE, NETWORK, RAYS
-from canthus.models.scoring.whitening import fit_whitening, view_terms
 
-WHITENINGS = {APPEARANCE: (400, 1.0), NETWORK: (128, 1.5)}
-"""For each channel: how many directions are shrunk, and the floor of variation."""
 EIGENFACES = 20
-INNER_FOLDS, INNER_ROUNDS, VISITS = 3, 8, 6
 
 _log = logging.getLogger(__name__)
 
@@ -39,9 +34,9 @@ Detected = list[tuple[Sample, Face]]
 Seen = list[tuple[Sample, Observation]]
 
 
-def detect(samples: Sequence[Sample], networks: Weights) -> Detected:
-    """Where YuNet finds each face. No fold changes that, so it is done once."""
-    finder, rng, detected = Describer(networks).finder, np.random.default_rng(4), []
+def detect(samples: Sequence[Sample], finder: Finder) -> Detected:
+    """Where a finder places each face, as it would in following it."""
+    rng, detected = np.random.default_rng(4), []
     for sample in samples:
         labelled = sample.face
         expected = Face(labelled.points_px + rng.normal(0, 0.15 * labelled.pupils_px, 2))
@@ -52,31 +47,32 @@ def detect(samples: Sequence[Sample], networks: Weights) -> Detected:
 
 def fit_geometry(detected: Detected, scenery: list[Still], networks: Weights) -> dict[str, Arrays]:
     _log.info("fitting the landmarks, the endocanthions and the framing")
-    fitted = {"landmarks": fit_landmarks([sample for sample, _ in detected], scenery)}
+    detected = [pair for pair in detected if pair[0].is_typical]
+    fitted = {"landmarks": fit_landmarks(detected, scenery)}
     describer = Describer(networks, fitted=fitted.__getitem__)
-    sface = Embedder(networks.embedder, activations=SFACE_ACTIVATIONS)
     found = [(sample, describer.steadied(sample.frame, face)) for sample, face in detected]
-    return fitted | {"eyes": fit_eyes(found), "framing": fit_framing(found, sface)}
+    framings = {name: fit_framing(found, e) for name, e in published_embedders(networks).items()}
+    return fitted | {"eyes": fit_eyes(found), "framing": framings}
 
 
-def observe(detected: Detected, networks: Weights, fitted: dict[str, Arrays]) -> Seen:
-    describer = Describer(networks, fitted=fitted.__getitem__)
+def observe(detected: Detected, describer: Describer) -> Seen:
     return [
-        (sample, describer.observe(sample.frame, face, BOTH_SIDES if sample.clean else [(-1) ** n]))
+        (
+            sample,
+            describer.observe(sample.frame, face, BOTH_SIDES if sample.is_sharp else [(-1) ** n]),
+        )
         for n, (sample, face) in enumerate(detected)
     ]
 
 
-def fit_evidence(seen: Seen, networks: Weights) -> dict[str, Arrays]:
-    _log.info("fitting the embedding, W and the calibrations")
-    fitted = {"rays": fit_rays(seen)}
-    fused, rgd = held_out_trials(seen, networks, fitted)
-    calibrations = {
-        "calibration_fused": fit_calibration(fused, (NETWORK, APPEARANCE, RAYS)),
-        "calibration_rgd": fit_calibration(rgd, (APPEARANCE, RAYS)),
-        "calibration_rays": fit_calibration(rgd, (RAYS,)),
-    }
-    return fitted | fit_whitenings(seen) | {name: c.arrays() for name, c in calibrations.items()}
+def fit_evidence(
+    seen: Seen, scenery: list[Still], networks: Weights, geometry: dict[str, Arrays]
+) -> dict[str, Arrays]:
+    _log.info("fitting the faces' condition, the embedding, W and the calibrations")
+    typical = [pair for pair in seen if pair[0].is_typical]
+    condition = fit_condition(seen, Describer(networks, fitted=geometry.__getitem__), scenery)
+    fitted = {"condition": condition, "rays": fit_rays(typical)}
+    return fitted | fit_whitenings(typical) | fit_calibrations(seen, networks, fitted)
 
 
 def fit_rays(seen: Seen) -> Arrays:
@@ -108,17 +104,6 @@ def fit_rays(seen: Seen) -> Arrays:
     }
 
 
-def fit_whitenings(seen: Seen) -> dict[str, Arrays]:
-    terms = np.array([view_terms(one.face, one.detail_px) for _, one in seen])
-    people = np.array([sample.photo.person for sample, _ in seen])
-    return {
-        name: vars(
-            fit_whitening(np.array([one.raw[name] for _, one in seen]), terms, people, *settings)
-        )
-        for name, settings in WHITENINGS.items()
-    }
-
-
 def subjects_of(seen: Seen) -> dict[str, Subject]:
     enrolled: dict[str, list[Observation]] = defaultdict(list)
     probes: dict[str, dict[str, list[Observation]]] = defaultdict(lambda: defaultdict(list))
@@ -128,48 +113,3 @@ def subjects_of(seen: Seen) -> dict[str, Subject]:
         elif not sample.photo.enrols:
             probes[sample.photo.person][sample.photo.name].append(one)
     return {person: Subject(own, list(probes[person].values())) for person, own in enrolled.items()}
-
-
-def as_rgd_sees(subject: Subject) -> Subject:
-    """Without the network, and without the views that Haar and the landmarker cannot use."""
-
-    def plain(looks: list[Observation]) -> list[Observation]:
-        usable = [one for one in looks if one.face.turn_deg < HaarFinder.MOST_TURN_DEG]
-        return [replace(one, raw={APPEARANCE: one.raw[APPEARANCE]}) for one in usable]
-
-    return Subject(plain(subject.enrolled), [p for photo in subject.probes if (p := plain(photo))])
-
-
-def held_out_trials(
-    seen: Seen, networks: Weights, fitted: dict[str, Arrays]
-) -> tuple[Trials, Trials]:
-    """For `fused` and `rgd`, among people whom W was not fitted on. Strangers come from the
-    template's own collection: telling studios apart is no test."""
-    subjects, rng = subjects_of(seen), np.random.default_rng(6)
-    maker = TemplateMaker(Describer(None, fitted=fitted.__getitem__))
-    collections: dict[str, list[str]] = defaultdict(list)
-    for person in subjects:
-        collections[person.split("/")[0]].append(person)
-    scores: dict[int, Floats] = {}
-    for people in collections.values():
-        scores |= ray_scores(maker, [subjects[person] for person in people])
-    fused, rgd = [], []
-    for _ in range(INNER_ROUNDS):
-        folds = {
-            name: rng.permutation(len(people)) % INNER_FOLDS for name, people in collections.items()
-        }
-        for fold in range(INNER_FOLDS):
-            held = {name: np.flatnonzero(folds[name] == fold) for name in collections}
-            out = {collections[name][index] for name in held for index in held[name]}
-            whitenings = fit_whitenings([pair for pair in seen if pair[0].photo.person not in out])
-            look = Describer(networks, fitted=whitenings.__getitem__).look
-            for name, columns in held.items():
-                group = [subjects[collections[name][index]] for index in columns]
-                visits = VISITS * max(1, round(len(out) / len(held) / len(group)))
-
-                def rays(one: Observation, columns: Ints = columns) -> Floats:
-                    return scores[id(one.frontal)][columns]
-
-                fused.append(run_trials(group, look, rays, visits, rng))
-                rgd.append(run_trials([*map(as_rgd_sees, group)], look, rays, visits, rng))
-    return joined(fused), joined(rgd)

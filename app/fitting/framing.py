@@ -1,4 +1,4 @@
-"""Fits how side views are cropped for SFace."""
+"""Fits how side views are cropped for a network."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from canthus.app.fitting.samples import Sample
 from canthus.gallery.describe.embedder import Embedder
-from canthus.models.arrays import Arrays, Floats
+from canthus.models.arrays import Floats
 from canthus.models.face import framing
 from canthus.models.face.pose import Face
 from canthus.models.scoring.whitening import unit
@@ -16,10 +16,12 @@ STEPS = np.array([0.1, 7.0, 0.12, 0.12])
 PROBES, LEAST_YAW_DEG, LEAST_PUPILS_PX = 150, 40, 20
 
 
-def fit_framing(found: Sequence[tuple[Sample, Face]], embed: Embedder) -> Arrays:
+def fit_framing(found: Sequence[tuple[Sample, Face]], embed: Embedder) -> Floats:
     """One number at a time, to the top of the parabola through three tries."""
     fronts = {s.photo.person: (s, face) for s, face in found if s.clean and face.turn_deg < 20}
-    templates = unit(np.array([embed(framing.crop(s.frame, face)) for s, face in fronts.values()]))
+    templates = unit(
+        np.array([embed(framing.crop(s.frame, face, embed.crop)) for s, face in fronts.values()])
+    )
     templates = unit(templates - templates.mean(axis=0))
     sides = [
         (sample, face)
@@ -32,7 +34,9 @@ def fit_framing(found: Sequence[tuple[Sample, Face]], embed: Embedder) -> Arrays
     own = templates[[list(fronts).index(sample.photo.person) for sample, _ in sides]]
 
     def likeness(tried: Floats) -> float:
-        probes = unit(np.array([embed(framing.crop(s.frame, face, tried)) for s, face in sides]))
+        probes = unit(
+            np.array([embed(framing.crop(s.frame, face, embed.crop, tried)) for s, face in sides])
+        )
         return float((unit(probes - probes.mean(axis=0)) * own).sum(axis=1).mean())
 
     best = framing.USUAL
@@ -40,4 +44,4 @@ def fit_framing(found: Sequence[tuple[Sample, Face]], embed: Embedder) -> Arrays
         below, here, above = (likeness(best + times * step) for times in (-1, 0, 1))
         top = (above - below) / (2 * max(2 * here - above - below, 1e-9))
         best = best + np.clip(top, -1, 1) * step
-    return {"framing": best}
+    return best

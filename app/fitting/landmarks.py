@@ -19,7 +19,7 @@ from canthus.models.face.landmarks import (
 )
 from canthus.models.face.pose import Face, average_face
 
-STARTS = 3
+STARTS = 4
 RIDGE = 4.0
 RANGE_OVERLAP_DEG = 8.0
 ON_FACE, OFF_FACE = 0.15, 0.35
@@ -61,10 +61,15 @@ def _by_yaw(readings: list[Reading]) -> list[tuple[Mask, Floats]]:
     return [(mask, features[mask]) for mask in masks]
 
 
-def fit_landmarks(samples: list[Sample], scenery: list[Still]) -> Arrays:
-    rng = np.random.default_rng(2)
+def fit_landmarks(detected: list[tuple[Sample, Face]], scenery: list[Still]) -> Arrays:
+    """Each sample comes with YuNet's find, which takes a small profile for a half turn."""
+    rng, samples = np.random.default_rng(2), [sample for sample, _ in detected]
     trials = [sample for sample in samples for _ in range(STARTS)]
-    faces = [rough_start(sample.face, rng) for sample in trials]
+    faces = [
+        start
+        for sample, found in detected
+        for start in (*(rough_start(sample.face, rng) for _ in range(STARTS - 1)), found)
+    ]
     steps: list[Floats] = []
     for stage, pupils_px in enumerate(STAGE_PUPILS_PX):
         readings = [read(s.frame, face, pupils_px) for s, face in zip(trials, faces, strict=True)]

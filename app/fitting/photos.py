@@ -1,5 +1,6 @@
 """The public photographs that parameters are fitted on, with five points labelled by YuNet."""
 
+import csv
 import json
 import re
 from collections.abc import Iterator
@@ -32,6 +33,11 @@ class Photo:
     """Whether it stands for a photo that a user would enrol. No probe is made from it."""
     published_px: Floats | None
     """(4, 2) pupils and endocanthions, where the publishers give them."""
+    sitting: int
+    """0 or 1: the two halves of a person's photos that are least alike."""
+    above_deg: float
+    component: int
+    """The same for London's people of one gender and group, as its publishers give them, or -1."""
 
     @property
     def person(self) -> str:
@@ -42,7 +48,7 @@ def _files(data: Path) -> Iterator[tuple[str, Path, bool]]:
     for path in sorted(data.glob("london/*/*.jpg")):
         yield "london", path, path.stem.endswith("_03")
     for path in sorted(data.glob("pointing04/*/*.jpg")):
-        series, tilt, pan = map(int, re.findall(r"(?<=person\d\d)\d|[+-]\d+", path.stem))
+        series, tilt, pan = _pointing(path.stem)
         # Fifteen people have half the photos; a chequerboard of poses is enough of them.
         if tilt == 0 or (tilt + pan) // 15 % 2 == series % 2:
             yield "pointing04", path, series == 1 and tilt == 0 and abs(pan) <= 30
@@ -52,7 +58,7 @@ def _files(data: Path) -> Iterator[tuple[str, Path, bool]]:
 
 def read_photos(data: Path, detector: YuNet) -> Iterator[Photo]:
     published = json.loads((data / "london/landmarks.json").read_text())
-    rng = np.random.default_rng(0)
+    rng, components = np.random.default_rng(0), _components(data)
     for collection, path, enrols in _files(data):
         frame = Still.from_rgb(np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)))
         height, width = frame.grey.shape
@@ -71,7 +77,28 @@ def read_photos(data: Path, detector: YuNet) -> Iterator[Photo]:
             points = transform(marked, matrix)
         crop = Still.from_rgb(warp(frame, matrix, side, side, colour=True))
         number = int(re.sub(r"\D", "", path.parent.name))
-        yield Photo(collection, number, path.stem, crop, face.moved(matrix), enrols, points)
+        component = components[number] if collection == "london" else -1
+        face, facts = face.moved(matrix), (*_sitting(collection, path.stem), component)
+        yield Photo(collection, number, path.stem, crop, face, enrols, points, *facts)
+
+
+def _components(data: Path) -> dict[int, int]:
+    with (data / "london/people.csv").open(newline="") as file:
+        groups = {int(row["person"]): (row["gender"], row["group"]) for row in csv.DictReader(file)}
+    return {number: sorted(set(groups.values())).index(group) for number, group in groups.items()}
+
+
+def _pointing(name: str) -> list[int]:
+    """The series, tilt and pan."""
+    return [int(part) for part in re.findall(r"(?<=person\d\d)\d|[+-]\d+", name)]
+
+
+def _sitting(collection: str, name: str) -> tuple[int, float]:
+    """And the degrees from above. London's smile in one half, and Pointing'04's came twice."""
+    if collection == "pointing04":
+        series, tilt, _ = _pointing(name)
+        return series - 1, -tilt
+    return int(name.rpartition("_")[2]) > 5, 0
 
 
 def _steady(frame: Still, face: Face, detector: YuNet, rng: np.random.Generator) -> Face | None:

@@ -16,7 +16,7 @@ from canthus.models.face.pose import Face
 
 COPIES = {"london": 6, "pointing04": 1, "orl": 3}
 ALSO_SHARP = {"london", "orl"}
-"""Their photographs are probes as they are too, since `identify` is given sharp pictures."""
+"""Their sharp photographs are fitted on too. Pointing'04 has too many of too few people."""
 PUPILS_RANGE_PX = (12, 64)
 CLUTTER_SHARE, HOOD_SHARE = 0.5, 0.4
 
@@ -29,13 +29,22 @@ class Sample:
     clean: bool
     """The photograph itself, as it would be enrolled."""
 
+    @property
+    def is_sharp(self) -> bool:
+        return self.frame is self.photo.frame
+
+    @property
+    def is_typical(self) -> bool:
+        """Whether it counts where every person should weigh about the same."""
+        return self.clean or not self.is_sharp or self.photo.collection in ALSO_SHARP
+
 
 def make_samples(photos: list[Photo], scenery: list[Still]) -> Iterator[Sample]:
     rng = np.random.default_rng(1)
     for photo in photos:
         if photo.enrols:
             yield Sample(photo, photo.frame, photo.face, clean=True)
-        elif photo.collection in ALSO_SHARP:
+        else:
             yield Sample(photo, photo.frame, photo.face, clean=False)
         for _ in range(COPIES[photo.collection]):
             frame = photo.frame

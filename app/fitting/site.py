@@ -1,6 +1,7 @@
 """Calibrates on a user's own pictures: for their site, or for an embedder of their own."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -48,13 +49,17 @@ def calibrate(
         lambda seen: scores[id(seen.frontal)],
         VISITS,
         np.random.default_rng(0),
+        describer.population,
     )
     kinds = (RAYS,) if evidence == EvidenceName.RAYS else (*describer.template_keys,)
     if min(trials.measures.similarities[kind].std() for kind in kinds) < 1e-5:
         raise CanthusError(
             "every face looks the same; check the embedder, and that the people differ"
         )
-    return fit_calibration(trials, kinds), len(subjects)
+    # A site's people have no known place in the population, and may all share one camera.
+    shipped = Calibration.from_arrays(describer.shipped_calibration())
+    own = replace(fit_calibration(trials, kinds), overlap_share=shipped.overlap_share)
+    return replace(own, camera_share=shipped.camera_share), len(subjects)
 
 
 def _subjects(

@@ -10,12 +10,16 @@ from canthus.gallery.describe.templates import TemplateMaker, ray_model
 from canthus.models.arrays import Floats
 from canthus.models.scoring.calibration import Trials
 from canthus.models.scoring.decision import Measures
-from canthus.models.scoring.evidence import RAYS, Evidence, Look, Traits
+from canthus.models.scoring.evidence import RAYS, Evidence
+from canthus.models.scoring.look import Look, Traits
+from canthus.models.scoring.population import Population
 from canthus.models.scoring.ray_training import error_vectors
 from canthus.models.scoring.scorer import TemplateTable, template_of
 
 MOST_LOOKS = 12
 MOST_PHOTOS = 4
+SIDE_ON_SHARE = 0.3
+"""Of visits, which show one pose throughout, as someone does who passes along a corridor."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Subject:
     enrolled: list[Observation]
     probes: list[list[Observation]]
     """For each other photograph, the looks made from it."""
+    component: int = -1
+    """Their place in the fitted population, if it is known."""
 
 
 def ray_scores(maker: TemplateMaker, subjects: Sequence[Subject]) -> dict[int, Floats]:
@@ -41,9 +47,12 @@ def simulated_visits(
     subject: Subject, count: int, rng: np.random.Generator
 ) -> Iterator[list[Observation]]:
     """Glances, stares from one angle, and walks toward the camera with the head turning."""
+    yaws_deg = np.array([abs(photo[0].face.yaw_deg) for photo in subject.probes])
     for _ in range(count if subject.probes else 0):
-        photos = rng.permutation(len(subject.probes))[: rng.integers(1, MOST_PHOTOS + 1)]
-        pool = [seen for photo in photos for seen in subject.probes[photo]]
+        photos = rng.permutation(len(subject.probes))
+        if rng.random() < SIDE_ON_SHARE:
+            photos = photos[np.abs(yaws_deg[photos] - yaws_deg[photos[0]]) < 15]
+        pool = [s for n in photos[: rng.integers(1, MOST_PHOTOS + 1)] for s in subject.probes[n]]
         looks = [
             pool[index] for index in rng.permutation(len(pool))[: rng.integers(1, MOST_LOOKS + 1)]
         ]
@@ -56,20 +65,27 @@ def run_trials(
     rays: Callable[[Observation], Floats],
     visits: int,
     rng: np.random.Generator,
+    population: Population | None = None,
 ) -> Trials:
-    table = TemplateTable([template_of(Evidence(map(look, one.enrolled))) for one in subjects])
-    people, steps = np.arange(len(subjects)), list[Trials]()
+    templates = [template_of(Evidence(map(look, one.enrolled))) for one in subjects]
+    table, people, steps = (
+        TemplateTable(templates, population),
+        np.arange(len(subjects)),
+        list[Trials](),
+    )
+    components = np.array([subject.component for subject in subjects])
     for visitor, subject in enumerate(subjects):
-        looks = {id(seen): look(seen) for photo in subject.probes for seen in photo}
+        shared = np.where(components == subject.component, components, -1)
         for visit in simulated_visits(subject, visits, rng):
             evidence, weights, pair = Evidence(), [], len(steps) * len(people) + people
             for seen in visit:
-                evidence.add(looks[id(seen)])
-                weights.append(looks[id(seen)].weight)
+                evidence.add(new := look(seen))
+                weights.append(new.weight)
                 measures = table.measure(evidence.summary())
                 so_far = [rays(earlier) for earlier in visit[: len(weights)]]
                 measures.similarities[RAYS] = np.average(so_far, axis=0, weights=weights)
-                steps.append(Trials(measures, people == visitor, people * 0 + len(weights), pair))
+                looks = np.full(len(people), len(weights))
+                steps.append(Trials(measures, people == visitor, looks, pair, shared))
     return _stacked(steps)
 
 
@@ -79,14 +95,12 @@ def joined(parts: Sequence[Trials]) -> Trials:
 
 
 def _stacked(parts: Sequence[Trials]) -> Trials:
-    each = [part.measures for part in parts]
+    each, kinds = [part.measures for part in parts], parts[0].measures.similarities
     measures = Measures(
-        {
-            kind: np.concatenate([m.similarities[kind] for m in each])
-            for kind in each[0].similarities
-        },
+        {kind: np.concatenate([m.similarities[kind] for m in each]) for kind in kinds},
         np.concatenate([m.traits for m in each]),
         Traits(*np.concatenate([m.enrolled for m in each], axis=1)),
+        np.concatenate([m.overlap for m in each]),
     )
-    rest = (np.concatenate([getattr(p, name) for p in parts]) for name in ("own", "looks", "pair"))
-    return Trials(measures, *rest)
+    rest = ("own", "looks", "pair", "component")
+    return Trials(measures, *(np.concatenate([getattr(p, name) for p in parts]) for name in rest))

@@ -13,7 +13,7 @@ from canthus.models.face.appearance import APPEARANCE_SIZE, appearance
 from canthus.models.face.frames import Frame
 from canthus.models.face.frontal import Frontal
 from canthus.models.face.pose import Face
-from canthus.models.scoring.evidence import APPEARANCE, NETWORK
+from canthus.models.scoring.evidence import APPEARANCE
 from canthus.models.scoring.whitening import Whitening, unit
 
 
@@ -38,24 +38,22 @@ class Appearance:
 class Network:
     """A network's embedding. With no `fitted` parameters, as for a user's own, it is left plain."""
 
-    name = NETWORK
-
-    def __init__(self, embedder: Embedder, fitted: Fitted | None) -> None:
-        self.embedder, self._fitted = embedder, fitted
+    def __init__(self, name: str, embedder: Embedder, fitted: Fitted | None) -> None:
+        self.name, self.embedder, self._fitted = name, embedder, fitted
 
     @cached_property
     def size(self) -> int:
         if self._fitted:
             return int(self._fitted(self.name)["directions"].shape[1])
-        return len(self.embedder(np.zeros((framing.SIDE, framing.SIDE, 3), np.uint8)))
+        return len(self.embedder(np.zeros((*[self.embedder.crop.side] * 2, 3), np.uint8)))
 
     def fingerprint(self) -> bytes:
         return fingerprint(self.name, "framing") if self._fitted else self.embedder.fingerprint()
 
     def read(self, frame: Frame, face: Face, frontal: Frontal, sides: Sequence[int]) -> Floats:
         """It sees the face as it is for a 1 in `sides`, and mirrored for a -1."""
-        adjusted = self._fitted("framing")["framing"] if self._fitted else framing.USUAL
-        picture = framing.crop(frame, face, adjusted)
+        adjusted = self._fitted("framing")[self.name] if self._fitted else framing.USUAL
+        picture = framing.crop(frame, face, self.embedder.crop, adjusted)
         return np.asarray(np.mean([self.embedder(picture[:, ::side]) for side in sides], axis=0))
 
     def whiten(self, raw: Floats, view_terms: Floats) -> Floats:

@@ -5,7 +5,7 @@ import logging
 import math
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,13 +14,14 @@ import numpy as np
 from canthus.gallery import parameters
 from canthus.gallery.describe import weights
 from canthus.gallery.describe.channels import Appearance, Channel, Network
-from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, Embedder
+from canthus.gallery.describe.embedder import Embedder, published_embedders
 from canthus.gallery.describe.haar import HaarEyes, HaarFinder
 from canthus.gallery.describe.yunet import YuNet
-from canthus.models.arrays import Floats
+from canthus.models.arrays import Arrays, Floats
 from canthus.models.endocanthions import find_endocanthions
 from canthus.models.errors import CanthusError
 from canthus.models.face.appearance import sharpness
+from canthus.models.face.condition import Condition, ConditionReader, condition_features
 from canthus.models.face.frames import Frame, Still
 from canthus.models.face.frontal import Frontal, Frontaliser
 from canthus.models.face.landmarks import Landmarker
@@ -28,13 +29,19 @@ from canthus.models.face.pose import Face, average_face
 from canthus.models.face.regions import Finder, Region, merge_faces, same_place
 from canthus.models.options import MatcherName, Options
 from canthus.models.rgd import RayFace, error_vector, fit_model
-from canthus.models.scoring.evidence import RAYS, Look
+from canthus.models.scoring.evidence import APPEARANCE, NETWORK, RAYS
+from canthus.models.scoring.look import Look, Origin
+from canthus.models.scoring.population import Population
 from canthus.models.scoring.ray_training import ray_face
 from canthus.models.scoring.whitening import view_terms
 
 SMALLEST_PUPILS_PX = 12.0
 MOST_FACES = 64
-TEMPLATE_VERSION = 2
+MOST_STEADYING = 0.5
+"""In pupil distances. Points that move further than this have left the face."""
+MOST_ROLL_DEG = 50.0
+"""A head that leans further is on its side, and the finders' points are then unsure."""
+TEMPLATE_VERSION = 3
 """Raise it when a change to the code makes stored templates stale. They are then rebuilt."""
 BOTH_SIDES = (1, -1)
 """Worth twice the cost in a template."""
@@ -56,7 +63,13 @@ class Observation:
     detail_px: float
     raw: dict[str, Floats]
     """Each channel's vector, before whitening."""
-    from_scan: bool = False
+    fit: float
+    """The landmarker's belief that the five points are on a face."""
+    origin: Origin = Origin.PHOTO
+
+    @property
+    def condition_features(self) -> Floats:
+        return condition_features(self.frontal.grey, self.raw[APPEARANCE], self.fit)
 
     @cached_property
     def rays(self) -> RayFace:
@@ -77,10 +90,11 @@ class Describer:
         self.channels: list[Channel] = [Appearance(fitted)]
         if own_embedder:
             signed = os.environ.get("CANTHUS_EMBEDDER_INPUT") == "signed"
-            self.channels.append(Network(Embedder(own_embedder, signed=signed), None))
+            self.channels.append(Network(NETWORK, Embedder(own_embedder, signed=signed), None))
         elif networks:
-            sface = Embedder(networks.embedder, activations=SFACE_ACTIVATIONS)
-            self.channels.append(Network(sface, fitted))
+            self.channels += [
+                Network(*pair, fitted) for pair in published_embedders(networks).items()
+            ]
 
     def copy(self) -> "Describer":
         """For another thread."""
@@ -106,7 +120,7 @@ class Describer:
     @cached_property
     def template_keys(self) -> dict[str, str]:
         """For each channel and the rays, a name for everything that its templates depend on."""
-        geometry = parameters.fingerprint("shape", "landmarks", "eyes")
+        geometry = parameters.fingerprint("shape", "landmarks", "eyes", "condition")
         parts = {channel.name: channel.fingerprint() for channel in self.channels}
         return {
             name: f"{self.name}/{name}-{TEMPLATE_VERSION}-{_digest(geometry + fingerprint)}"
@@ -146,12 +160,12 @@ class Describer:
             scale = min(finest, 4 * scale)
 
     def steadied(self, frame: Frame, face: Face) -> Face:
-        """YuNet's points wander by a few percent, and the landmarker's less where it can fit."""
+        """YuNet's points wander, and fall short on a profile. The landmarker's do less so."""
         if not self._networks:
             return face
-        fitted = self._landmarker.judge(frame, self._landmarker.refine(frame, face, first_stage=2))
+        fitted = self._landmarker.judge(frame, self._landmarker.refine(frame, face))
         gap = np.hypot(*(fitted.points_px - face.points_px).T).mean()
-        agrees = fitted.score > 0.2 and gap < 0.25 * face.pupils_px
+        agrees = fitted.score > 0.2 and gap < MOST_STEADYING * face.pupils_px
         return Face(fitted.points_px, face.score) if agrees else face
 
     def observe(
@@ -161,17 +175,37 @@ class Describer:
         face = self.steadied(frame, found)
         frontal = self._frontalise(frame, face)
         corners = find_endocanthions(frontal.grey, self.eyes, self.fitted("eyes")["steps"])
-        wanted = [channel for channel in self.channels if channel.name not in skip]
+        # The appearance is always read, since the face's condition is told from it.
+        wanted = [c for c in self.channels if c.name == APPEARANCE or c.name not in skip]
         raw = {channel.name: channel.read(frame, face, frontal, sides) for channel in wanted}
         slope, offset = self.fitted("eyes")["detail"]
         detail_px = min(face.pupils_px, math.exp(slope * sharpness(frontal.grey) + offset))
-        return Observation(face, frontal, corners, detail_px, raw)
+        return Observation(
+            face, frontal, corners, detail_px, raw, self._landmarker.judge(frame, face).score
+        )
 
     def look(self, seen: Observation) -> Look:
         face, terms = seen.face, view_terms(seen.face, seen.detail_px)
         read = [channel for channel in self.channels if channel.name in seen.raw]
         vectors = {channel.name: channel.whiten(seen.raw[channel.name], terms) for channel in read}
-        return Look(vectors, seen.detail_px, face.yaw_deg, face.turn_deg, seen.from_scan)
+        return Look(
+            vectors, seen.detail_px, face.yaw_deg, face.turn_deg, self.condition(seen), seen.origin
+        )
+
+    def condition(self, seen: Observation) -> Condition:
+        condition = ConditionReader(**self.fitted("condition"))(seen.condition_features)
+        return replace(condition, tilted=1.0) if seen.face.roll_deg > MOST_ROLL_DEG else condition
+
+    @cached_property
+    def population(self) -> Population:
+        """In the channels that it was fitted for, which a user's own embedder is not."""
+        arrays = self.fitted("population")
+        own = NETWORK if self.own_embedder else None
+        return Population.from_arrays({name: a for name, a in arrays.items() if name != own})
+
+    def shipped_calibration(self) -> Arrays:
+        """For these channels, or with a user's own embedder for SFace in its place."""
+        return self.fitted(f"calibration_{('rgd', 'sface', 'fused')[len(self.channels) - 1]}")
 
     def warm_up(self) -> None:
         """Load and compile everything now, so that the first face does not wait for it."""

@@ -1,4 +1,4 @@
-"""The network that turns a face into a vector: SFace, or a user's own of the same family."""
+"""A network that turns a face into a vector: SFace, Intel's 0095, or a user's own."""
 
 import hashlib
 import platform
@@ -10,27 +10,37 @@ from typing import Any
 import numpy as np
 
 from canthus.gallery.describe import runtime
+from canthus.gallery.describe.weights import Weights
 from canthus.models.arrays import Floats, Image, Ints
 from canthus.models.errors import InputError
-from canthus.models.face.framing import SIDE
+from canthus.models.face.framing import ARCFACE, INTEL_0095, Crop
+from canthus.models.scoring.evidence import NETWORK, SECOND_NETWORK
 
 SFACE_ACTIVATIONS = (-64 / 15, 191 / 15)
 """What SFace's layers take in, in 255 steps with one at zero. Batch normalisation holds every
 layer to about this range, whatever the picture."""
+_OWN_FIX = "give a face embedder in ONNX, with one input of 1x3x112x112"
 _KERNELS = {"Convolution": (1, 1), "GroupConvolution": (1, 3, 3), "MatMul": ()}
 
 
 class Embedder:
-    """An ONNX face embedder that takes 112x112 RGB from 0 to 255, as SFace does.
+    """A face embedder that takes RGB, or with `bgr` the reverse, from 0 to 255.
 
     With `signed` it takes them from -1 to 1, as most ArcFace exports do. With the range of its
     `activations` it runs in bytes where that is quicker.
     """
 
     def __init__(
-        self, weights: Path, *, signed: bool = False, activations: tuple[float, float] | None = None
+        self,
+        weights: Path,
+        crop: Crop = ARCFACE,
+        *,
+        bgr: bool = False,
+        signed: bool = False,
+        activations: tuple[float, float] | None = None,
     ) -> None:
-        self._weights, self._signed, self._activations = weights, signed, activations
+        self.crop, self._weights, self._activations = crop, weights, activations
+        self._bgr, self._signed = bgr, signed
 
     def fingerprint(self) -> bytes:
         try:
@@ -44,16 +54,15 @@ class Embedder:
 
     @cached_property
     def _request(self) -> Any:
-        own = "give a face embedder in ONNX, with one input of 1x3x112x112"
-        with runtime.loading(self._weights, None if self._activations else own):
-            return runtime.compile_for_pictures(self._model(), signed=self._signed)
+        with runtime.loading(self._weights, None if self._activations or self._bgr else _OWN_FIX):
+            return runtime.compile_for_pictures(self._model(), bgr=self._bgr, signed=self._signed)
 
     def _model(self) -> Any:
         model = runtime.read(self._weights)
         # SFace's file lists the weights that its quantised ones replaced as unused inputs.
         used = [p for p in model.get_parameters() if p.output(0).get_target_inputs()]
         model = runtime.openvino().Model(model.get_results()[:1], used)
-        model.reshape([1, 3, SIDE, SIDE])
+        model.reshape([1, 3, self.crop.side, self.crop.side])
         if self._activations and platform.machine() in ("x86_64", "AMD64"):
             _to_bytes(model, *self._activations)
         return model
@@ -111,3 +120,11 @@ def _constants(value: Any) -> list[Floats]:
         return [node.get_data()]
     operands = 2 if node.get_type_name() in ("Multiply", "Subtract") else 1
     return [found for source in node.input_values()[:operands] for found in _constants(source)]
+
+
+def published_embedders(weights: Weights) -> dict[str, Embedder]:
+    """By the name of each one's channel."""
+    embedders = {NETWORK: Embedder(weights.embedder, activations=SFACE_ACTIVATIONS)}
+    if weights.second_embedder:
+        embedders[SECOND_NETWORK] = Embedder(weights.second_embedder, INTEL_0095, bgr=True)
+    return embedders

@@ -11,7 +11,7 @@ from canthus.models.errors import Reason
 from canthus.models.face.frames import Still
 from canthus.models.face.pose import POINTS_MM, Face
 from canthus.models.scan_matching import ScanTemplate
-from canthus.models.scoring.evidence import Look
+from canthus.models.scoring.look import Look
 from canthus.models.shape.depth_camera import DepthFrame
 from canthus.models.shape.scan_alignment import faces_in_depth
 from canthus.models.shape.surface import Surface, to_grid

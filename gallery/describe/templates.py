@@ -22,12 +22,13 @@ from canthus.models.options import EmbeddingName
 from canthus.models.rgd import RayFace, RayModel, fit_model
 from canthus.models.scoring import ray_training
 from canthus.models.scoring.evidence import RAYS, Evidence
+from canthus.models.scoring.look import Origin
 from canthus.models.scoring.scorer import template_of
 from canthus.models.shape.surface import Surface
-from canthus.models.shape.turned_views import turned_view
+from canthus.models.shape.turned_views import rendered_views
 from canthus.models.svm import Svm, fit_svm
 
-RENDERED_YAWS_DEG = (-40, -20, 20, 40)
+ORIGINS = {"photo": Origin.PHOTO, "frame": Origin.FRAME, "texture": Origin.SCAN}
 FRONTAL_DEG = 25.0
 
 _log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class TemplateMaker:
     def observe(self, view: View, skip: Collection[str] = ()) -> Observation:
         frame, face = Still.from_rgb(view.image), Face(np.asarray(view.points_px, np.float64))
         seen = self.describer.observe(frame, self._refound(frame, face), BOTH_SIDES, skip)
-        return replace(seen, from_scan=view.kind == "texture")
+        return replace(seen, origin=ORIGINS[view.kind])
 
     def templates(
         self, seen: Sequence[Observation], scans: Sequence[Scan], skip: Collection[str] = ()
@@ -66,11 +67,17 @@ class TemplateMaker:
         if not seen:
             return {}
         rendered = [one for scan in scans for one in self._rendered(scan.surface, skip)]
-        parts = dict(template_of(Evidence(map(self.describer.look, [*seen, *rendered]))))
+        parts = dict(template_of(self.evidence([*seen, *rendered])))
         if RAYS not in skip:
             model = ray_model(seen, scans[-1].surface if scans else None)
             parts[RAYS] = model.arrays() | vars(self.svm(seen, model))
         return {self.describer.template_keys[name]: arrays for name, arrays in parts.items()}
+
+    def evidence(self, seen: Sequence[Observation]) -> Evidence:
+        """Without the views that are turned too far for this matcher, if there are others."""
+        most_deg = self.describer.finder.MOST_TURN_DEG
+        usable = [one for one in seen if one.face.turn_deg <= most_deg]
+        return Evidence(map(self.describer.look, usable or seen))
 
     def rebuild(self, store: Store, people: Sequence[Person], seconds: float = math.inf) -> None:
         """Make and store the channels that these people lack, for about this long at most."""
@@ -109,8 +116,9 @@ class TemplateMaker:
         return again if again and near else face
 
     def _rendered(self, surface: Surface, skip: Collection[str]) -> Iterator[Observation]:
-        """A scan knows how its owner looks from the side, which the mean shape only guesses."""
-        for yaw_deg in RENDERED_YAWS_DEG if surface.texture is not None else ():
-            frame, rough = turned_view(surface, yaw_deg)
-            if face := self.describer.finder.follow(frame, rough):
-                yield replace(self.describer.observe(frame, face, skip=skip), from_scan=True)
+        """A scan knows how its owner looks from every side, which a photo does not."""
+        for frame, exact in rendered_views(surface):
+            if face := self.describer.finder.follow(frame, exact):
+                yield replace(
+                    self.describer.observe(frame, face, BOTH_SIDES, skip), origin=Origin.SCAN
+                )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,24 +11,23 @@ import numpy as np
 from canthus.gallery.describe.describer import Describer, Observation
 from canthus.gallery.describe.scans import scan_templates
 from canthus.gallery.describe.templates import TemplateMaker
-from canthus.gallery.enrol.views import Offer, Source, label, read_offer
+from canthus.gallery.enrol.linking import linked, scores_of_picture
+from canthus.gallery.enrol.sources import Source, label, read_offer
+from canthus.gallery.enrol.views import Offer
 from canthus.gallery.match.lookalikes import lookalike_parts
 from canthus.gallery.match.recognizer import load_calibration
 from canthus.gallery.match.roster import Roster
-from canthus.gallery.records import NO_TERMS, NotEnrolledError, Person, Terms
+from canthus.gallery.match.same_shape import of_one_person
+from canthus.gallery.records import NO_TERMS, NotEnrolledError, Person, Scan, Terms, View
 from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError, Reason
 from canthus.models.options import EvidenceName, Options
-from canthus.models.scoring.decision import Calibration, against_cohort
-from canthus.models.scoring.evidence import Evidence, Look, Summary
-from canthus.models.scoring.scorer import TemplateTable, likeness, template_of
+from canthus.models.scoring.decision import CAUTIOUS_SIZE, Calibration, against_cohort
+from canthus.models.scoring.evidence import Summary
 
-SAME_PERSON_SCORE = 2.3
-"""A picture that scores less against a person's others is refused. One stranger's in a hundred
-scores more."""
 MOST_VIEWS = 200
-CAUTIOUS_SIZE = 50
-"""Two faces are taken for one person only if a gallery of this many would name them so."""
+NO_PICTURE = "cameras need a photo too, since the scan has no picture of the face"
+UNCHECKED = "it could not be compared with the other files of {}, so make sure that it is them"
 
 
 @dataclass(frozen=True)
@@ -53,102 +53,90 @@ class Enroller:
         self, name: str, sources: Iterable[Source], terms: Terms = NO_TERMS
     ) -> list[FileVerdict]:
         """A verdict for each source, in order. Those that are not refused go in together."""
-        store, maker = self._store, self._maker
-        person = store.person(name)
+        store, person = self._store, self._store.person(name)
         views, scans = (store.views(person.id), store.scans(person.id)) if person else ([], [])
+        verdicts, offers = self._read(name, sources, views, scans)
+        new = {index: offer for index, offer in offers.items() if verdicts[index].status == "added"}
+        if not new:
+            return verdicts
+
+        seen = [self._maker.observe(view) for view in views]
+        kept = self._of_one_person(seen, new)
+        # Scans whose pictures were accepted come first, so that they win a tie.
+        pictured_first = sorted(kept.items(), key=lambda pair: not pair[1].views)
+        by_shape = of_one_person(
+            [scan.surface for scan in scans],
+            {index: offer.scan.surface for index, offer in pictured_first if offer.scan},
+        )
+        kept = {index: offer for index, offer in kept.items() if by_shape.get(index) is not False}
+        unchecked = _unchecked(kept, by_shape, bool(views), len(scans))
+        seen += [observation for offer in kept.values() for _, observation in offer.views]
+        notes = self._add(name, person, [*kept.values()], seen, scans, terms) if kept else []
+        for index, offer in new.items():
+            if index in kept:
+                told = [*notes, UNCHECKED.format(name)] if index in unchecked else notes
+                verdicts[index] = _added(verdicts[index], kept[index], told)
+                continue
+            message, reason = _refusal(name, by_shape.get(index) is False, bool(seen))
+            for same in (at for at, other in offers.items() if other.digest == offer.digest):
+                verdicts[same] = FileVerdict(verdicts[same].source, "refused", message, reason)
+        return verdicts
+
+    def _read(
+        self, name: str, sources: Iterable[Source], views: list[View], scans: list[Scan]
+    ) -> tuple[list[FileVerdict], dict[int, Offer]]:
+        """A first verdict for each source, and what each usable one offers, by its place."""
         known = {scan.digest: () for scan in scans} | {
             view.digest: tuple(other.id for other in views if other.digest == view.digest)
             for view in views
         }
-        verdicts: list[FileVerdict] = []
-        offers: dict[int, Offer] = {}
-        echoes: dict[int, int] = {}  # for a file given twice: where it was first
-        for source in sources:
+        verdicts, offers = list[FileVerdict](), dict[int, Offer]()
+        for index, source in enumerate(sources):
+            verdict = partial(FileVerdict, label(source))
             try:
-                offer = read_offer(source, maker)
+                offers[index] = offer = read_offer(source, self._maker)
             except InputError as error:
-                verdicts.append(
-                    FileVerdict(
-                        label(source), "refused", f"{error.cause}; {error.fix}", error.reason
-                    )
-                )
+                verdicts.append(verdict("refused", f"{error.cause}; {error.fix}", error.reason))
                 continue
-            if twin := [index for index, other in offers.items() if other.digest == offer.digest]:
-                echoes[len(verdicts)] = twin[0]
             if offer.digest in known:
-                verdicts.append(
-                    FileVerdict(
-                        label(source), "repeat", "already enrolled", None, known[offer.digest]
-                    )
-                )
+                verdicts.append(verdict("repeat", "already enrolled", None, known[offer.digest]))
             elif sum(map(len, known.values())) >= MOST_VIEWS:
                 message = f"{name} has {MOST_VIEWS} views already; more would add nothing"
-                verdicts.append(FileVerdict(label(source), "refused", message))
+                verdicts.append(verdict("refused", message))
             else:
                 known[offer.digest] = tuple(view.id for view, _ in offer.views)
-                offers[len(verdicts)] = offer
-                verdicts.append(FileVerdict(label(source), "added", ""))
-        if not offers:
-            return verdicts
+                verdicts.append(verdict("added", ""))
+        return verdicts, offers
 
-        seen = [maker.observe(view) for view in views]
-        kept = self._of_one_person(seen, offers)
-        seen += [observation for offer in kept.values() for _, observation in offer.views]
-        new_scans = [offer.scan for offer in kept.values() if offer.scan]
-        notes = (
-            [] if seen else ["cameras need a photo too, since the scan has no picture of the face"]
+    def _add(
+        self,
+        name: str,
+        person: Person | None,
+        offers: list[Offer],
+        seen: list[Observation],
+        scans: list[Scan],
+        terms: Terms,
+    ) -> list[str]:
+        """Store the offers. `seen` is of all the person's views. Returns notes for the user."""
+        summary = self._maker.evidence(seen).summary() if seen else None
+        notes = self._twin_notes(summary, person) if summary else [NO_PICTURE]
+        new_views = [view for offer in offers for view, _ in offer.views]
+        new_scans = [offer.scan for offer in offers if offer.scan]
+        templates = self._maker.templates(seen, scans + new_scans) | scan_templates(
+            scans + new_scans
         )
-        if kept:
-            summary = Evidence(map(self._describer.look, seen)).summary() if seen else None
-            notes += self._twin_notes(summary, person) if summary else []
-            new_views = [view for offer in kept.values() for view, _ in offer.views]
-            templates = maker.templates(seen, scans + new_scans) | scan_templates(scans + new_scans)
-            person = store.add(name, new_views, new_scans, templates, person, terms)
-            if summary:
-                self._retire_lookalikes(summary, person)
-        for index in offers:
-            verdicts[index] = _concluded(verdicts[index], kept.get(index), notes, name)
-        for index, first in echoes.items():
-            if first not in kept:
-                verdicts[index] = replace(verdicts[first], source=verdicts[index].source)
-        return verdicts
+        person = self._store.add(name, new_views, new_scans, templates, person, terms)
+        if summary:
+            self._retire_lookalikes(summary, person)
+        return notes
 
     def _of_one_person(
         self, stored: Sequence[Observation], offers: dict[int, Offer]
     ) -> dict[int, Offer]:
-        """The offers without anyone else's views.
-
-        The group grows from the stored views, or from the view most like the others, by always
-        taking in the likest. So a side view joins through a half-turned one.
-        """
-        waiting = {
-            view.id: self._describer.look(seen)
-            for offer in offers.values()
-            for view, seen in offer.views
-        }
-        group, accepted = [self._describer.look(seen) for seen in stored], set()
-
-        def score(look: Look, others: Iterable[Look]) -> float:
-            return likeness(self._calibration, Evidence([look]), Evidence(others))[0]
-
-        if waiting and not group:
-            sample = list(waiting.values())[:20]
-            allies = {
-                id: sum(score(look, [other]) >= SAME_PERSON_SCORE for other in sample)
-                for id, look in waiting.items()
-            }
-            accepted.add(first := max(allies, key=allies.__getitem__))
-            group.append(waiting.pop(first))
-        while waiting:
-            table = TemplateTable([template_of(Evidence(group))])
-            scores = {
-                id: self._calibration.score(table.measure(Evidence([look]).summary())).totals[0]
-                for id, look in waiting.items()
-            }
-            if scores[best := max(scores, key=scores.__getitem__)] < SAME_PERSON_SCORE:
-                break
-            accepted.add(best)
-            group.append(waiting.pop(best))
+        """The offers without anyone else's views."""
+        look = self._describer.look
+        offered = {view.id: look(seen) for offer in offers.values() for view, seen in offer.views}
+        accepted = linked(self._calibration, [*map(look, stored)], offered)
         kept = {
             index: replace(offer, views=[pair for pair in offer.views if pair[0].id in accepted])
             for index, offer in offers.items()
@@ -176,7 +164,7 @@ class Enroller:
             roster.load()
         if roster.table is None:
             return []
-        scores = calibration.score(roster.table.measure(summary)).totals
+        scores = scores_of_picture(calibration, roster.table, summary)
         others = [row for row, other in enumerate(roster.people) if other != person]
         if not others:
             return []
@@ -191,15 +179,35 @@ class Enroller:
         ]
 
 
-def _concluded(
-    verdict: FileVerdict, offer: Offer | None, notes: list[str], name: str
-) -> FileVerdict:
-    if offer is None:
-        message = (
-            f"the face is not like the other pictures of {name}; "
-            "if it is them, add it with one that is like both"
+def _unchecked(
+    kept: dict[int, Offer], by_shape: dict[int, bool | None], had_pictures: bool, had_scans: int
+) -> set[int]:
+    """The offers that nothing ties to the rest: a shape cannot be compared with a picture."""
+    pictured = {index for index, offer in kept.items() if offer.views}
+    bare = kept.keys() - pictured
+    unchecked = {i for i in bare if by_shape[i] is None and had_scans + len(by_shape) > 1}
+    if not pictured & by_shape.keys() and not had_scans and (had_pictures or pictured):
+        unchecked |= bare
+    if had_scans and not had_pictures and not any(by_shape.get(i) for i in pictured):
+        unchecked |= pictured
+    return unchecked
+
+
+def _refusal(name: str, by_shape: bool, is_pictured: bool) -> tuple[str, Reason]:
+    if by_shape:
+        fix = "if it is them, scan them again with the face at rest"
+        return f"the face is not shaped like the other scans of {name}; {fix}", Reason.SOMEONE_ELSE
+    if not is_pictured:
+        fix = "give a picture that shows both eyes with it"
+        return (
+            f"the face is turned away, and a profile cannot stand alone; {fix}",
+            Reason.TURNED_AWAY,
         )
-        return FileVerdict(verdict.source, "refused", message, Reason.SOMEONE_ELSE)
+    fix = "if it is them, add it with one that is like both"
+    return f"the face is not like the other pictures of {name}; {fix}", Reason.SOMEONE_ELSE
+
+
+def _added(verdict: FileVerdict, offer: Offer, notes: list[str]) -> FileVerdict:
     count = len(offer.views)
     added = "the scan" if offer.scan else "1 view" if count == 1 else f"{count} views"
     message = "; ".join([f"added {added}", *notes])

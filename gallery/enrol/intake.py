@@ -5,19 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from canthus.gallery.describe.scans import SCAN_SUFFIXES
 from canthus.gallery.enrol.enrolment import FileVerdict
-from canthus.gallery.enrol.views import Source
+from canthus.gallery.enrol.sources import Source
 from canthus.gallery.media.depth_frames import is_depth_picture
 from canthus.gallery.media.folders import belongings, usable_files
 from canthus.gallery.media.photos import PHOTO_SUFFIXES, as_upload
 from canthus.gallery.media.video import VIDEO_SUFFIXES
 from canthus.gallery.records import Upload
+from canthus.gallery.store.copies import TemporaryFaces
 from canthus.models.arrays import Image
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame
@@ -54,7 +54,7 @@ class Intake:
 
     def __init__(self) -> None:
         self._refused: list[FileVerdict] = []
-        self._scratch: TemporaryDirectory[str] | None = None
+        self._scratch: TemporaryFaces | None = None
         self._names: dict[str, str] = {}
 
     def __enter__(self) -> Self:
@@ -86,7 +86,7 @@ class Intake:
         """Uploads lie side by side under their own names, which is how an OBJ finds its texture."""
         if isinstance(file, Path):
             return file
-        self._scratch = self._scratch or TemporaryDirectory(prefix="canthus-upload-")
+        self._scratch = self._scratch or TemporaryFaces()
         try:
             path = Path(self._scratch.name, Path(file.name).name)
             if path.exists():

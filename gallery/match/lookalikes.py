@@ -9,7 +9,8 @@ import numpy as np
 from canthus.gallery.records import Lookalike
 from canthus.models.arrays import Arrays, Floats
 from canthus.models.scoring.decision import Calibration
-from canthus.models.scoring.evidence import HALF_DETAIL_PX, Evidence, Look, Summary
+from canthus.models.scoring.evidence import Evidence, Summary
+from canthus.models.scoring.look import HALF_DETAIL_PX, Look
 from canthus.models.scoring.scorer import TemplateTable, template_of
 
 

@@ -21,18 +21,24 @@ from canthus.models.face.frames import Still
 from canthus.models.options import EvidenceName, Options
 from canthus.models.rgd import error_vector
 from canthus.models.scoring.decision import (
+    ANOTHER_DAY,
+    CAUTIOUS_SIZE,
+    SMALL_COHORT,
     STRANGER_AT_MOST,
     Calibration,
     Scores,
     Standing,
     against_cohort,
-    cautious_size,
     small_gallery_penalty,
+    spare_penalty,
 )
-from canthus.models.scoring.evidence import RAYS, Evidence, Look, Summary
+from canthus.models.scoring.evidence import RAYS, Evidence, Summary
+from canthus.models.scoring.look import Look, Traits
 from canthus.models.scoring.scorer import likeness
 
 SHORTLIST = 8
+_UNTELLING = (Reason.NOT_COMPARABLE, Reason.COVERED, Reason.TILTED)
+"""With any of these, a low score does not show that a face is a stranger's."""
 REBUILD_BATCH_S = 2.0
 """Rebuilding in the background hands over this often. Each time, everyone in view is looked at."""
 
@@ -49,7 +55,7 @@ def load_calibration(
     if arrays is None and evidence == EvidenceName.RAYS:
         arrays = describer.fitted("calibration_rays")
     if arrays is None and not describer.own_embedder:
-        arrays = describer.fitted(f"calibration_{describer.name}")
+        arrays = describer.shipped_calibration()
     return None if arrays is None else Calibration.from_arrays(arrays)
 
 
@@ -144,8 +150,9 @@ class Recognizer:
         threshold = calibration.threshold(self.options.false_alarm, looks, people)
         ceiling = calibration.threshold(STRANGER_AT_MOST, looks, people)
         weakness = evidence.weakness(pupils_px)
-        if roster.unbuilt:
-            ceiling, weakness = -math.inf, Reason.NOT_COMPARABLE
+        weakness = Reason.NOT_COMPARABLE if roster.unbuilt else weakness
+        if weakness in _UNTELLING:
+            ceiling = -math.inf
         if roster.table is None:
             nobody = Standing(-math.inf, -math.inf, threshold, ceiling, math.inf, 0.0)
             return Comparison(nobody, [], looks, weakness)
@@ -155,20 +162,18 @@ class Recognizer:
             rays[roster.rows[id]] = ray_scores[id]
         measures.similarities[RAYS] = rays
         found = calibration.score(measures)
-        scores, leads = against_cohort(found.totals), self._lookalike_leads(summary, found)
+        raised = self._raised(measures.enrolled, looks, people, threshold)
+        penalty = raised + spare_penalty(found.own_mean - found.allowance, threshold + raised)
+        scores = against_cohort(found.totals - found.allowance) - penalty
+        leads = self._lookalike_leads(summary, found)
         scores = np.where(leads > 0, np.minimum(scores, 0), scores)  # vetoed: any stranger's score
+        shortfalls = np.where(leads > 0, np.inf, ANOTHER_DAY * found.own_mean - found.totals)
         order = np.argpartition(-scores, min(CANDIDATES, len(scores) - 1))[:CANDIDATES]
         order = order[np.argsort(-scores[order], kind="stable")]
-        own_mean, enrolled = float(found.own_mean[order[0]]), measures.enrolled
-        from_scans = enrolled.from_scan[order[0]] > 0.999
-        size = cautious_size(enrolled.smallness[order[0]], from_scans=from_scans)
-        large = calibration.threshold(self.options.false_alarm, looks, size)
-        penalty = small_gallery_penalty(own_mean, threshold, large, people)
-        scores -= penalty
         best, runner_up = [*scores[order].tolist(), -math.inf][:2]
         runner_up = max(runner_up, best + leads[order[0]])
-        spread = float(calibration.own_spread)
-        standing = Standing(best, runner_up, threshold, ceiling, own_mean - penalty, spread)
+        own = float(np.min(found.own_mean - raised)), float(calibration.own_spread)
+        standing = Standing(best, runner_up, threshold, ceiling, *own, float(shortfalls.min()))
         candidates = [
             Candidate.of(
                 roster.people[row],
@@ -180,6 +185,12 @@ class Recognizer:
             for row in order.tolist()
         ]
         return Comparison(standing, candidates, looks, weakness)
+
+    def _raised(self, enrolled: Traits, looks: int, people: int, threshold: float) -> Floats:
+        """How much more than the threshold a small gallery asks for each person."""
+        size = SMALL_COHORT if (enrolled.from_scan > 0.999).all() else CAUTIOUS_SIZE
+        large = self.calibration.threshold(self.options.false_alarm, looks, size)
+        return small_gallery_penalty(large - threshold, people, enrolled.from_camera)
 
     def _lookalike_leads(self, summary: Summary, found: Scores) -> Floats:
         """For each person, how much more the face is like a look-alike of theirs than like them."""

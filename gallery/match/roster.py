@@ -15,6 +15,7 @@ class Roster:
 
     def __init__(self, store: Store, describer: Describer) -> None:
         self.store, self._keys = store, describer.template_keys
+        self._population = describer.population
         self.revision = -1
         self.enrolled: dict[str, Person] = {}
         """Everyone in the gallery, by id."""
@@ -44,5 +45,5 @@ class Roster:
                 held[id, self.enrolled[id].revision] = fresh[id]
         self._held, self.people = held, [pictured[version] for version in held]
         self.rows = {person.id: row for row, person in enumerate(self.people)}
-        self.table = TemplateTable(list(held.values())) if held else None
+        self.table = TemplateTable(list(held.values()), self._population) if held else None
         self.unbuilt = [person for version, person in pictured.items() if version not in held]

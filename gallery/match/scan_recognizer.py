@@ -42,7 +42,8 @@ from canthus.models.scan_matching import (
     threshold,
 )
 from canthus.models.scoring.decision import STRANGER_AT_MOST, Outcome, Standing
-from canthus.models.scoring.evidence import APPEARANCE, Doubt, Evidence, Look
+from canthus.models.scoring.evidence import APPEARANCE, Doubt, Evidence
+from canthus.models.scoring.look import Look
 from canthus.models.shape.shape_evidence import LEAST_CELLS
 
 APPEARANCE_WEIGHT, APPEARANCE_USUAL = 0.3, 1.5

@@ -68,8 +68,8 @@ class Landmarker:
         move = reading.features @ self.steps[stage, reading.yaw_range]
         return reading.face(reading.points(face) + move.reshape(5, 2))
 
-    def refine(self, frame: Frame, face: Face, first_stage: int = 0) -> Face:
-        for stage in range(first_stage, len(self.steps)):
+    def refine(self, frame: Frame, face: Face) -> Face:
+        for stage in range(len(self.steps)):
             face = self.step(stage, read(frame, face, STAGE_PUPILS_PX[stage]), face)
         return face
 

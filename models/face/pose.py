@@ -83,6 +83,11 @@ class Face:
         return math.degrees(math.acos(max(-1.0, min(1.0, self.view[2]))))
 
     @property
+    def roll_deg(self) -> float:
+        """How far the head leans from upright in the picture, either way."""
+        return abs(math.degrees(math.atan2(self._pose[1], -self._pose[4])))
+
+    @property
     def box(self) -> tuple[int, int, int, int]:
         """x, y, width and height, from forehead to chin."""
         x, y = self.project(_BOX_CENTRE_MM)

@@ -8,12 +8,17 @@ from scipy.special import stdtrit
 
 from canthus.models.arrays import Floats, Ints, Mask
 from canthus.models.scoring.decision import LOOK_PENALTY, TAIL_FREEDOM, Calibration, Measures
-from canthus.models.scoring.evidence import APPEARANCE, NETWORK
+from canthus.models.scoring.evidence import APPEARANCE, NETWORK, SECOND_NETWORK
+from canthus.models.scoring.population import THIN_SHARE
 
-APPEARANCE_TRUST = 0.3
-"""Beside a network, appearance keeps this share of the weight that the fit would give it. Most
-photos that can be fitted on are from one sitting, which flatters it."""
-TAIL_SHARES = np.geomspace(0.1, 0.001, 12)
+TRUST = {APPEARANCE: 0.3, SECOND_NETWORK: 0.6}
+"""Beside SFace, these keep a share of the weight that the fit would give them. Most photos that can
+be fitted on are from one sitting, which flatters appearance. The fit goes by strangers' spread, and
+the second network has more look-alikes than its spread suggests."""
+CAMERA_CAUTION = 1.5
+"""Two studios are all that can be fitted on, and a camera in a room is less like the rest."""
+TAIL_SHARES = np.geomspace(0.1, 0.003, 12)
+"""A rarer quantile would be set by a single pair of people, out of the thousand that 50 make."""
 FEWEST_IN_TAIL = 8
 
 
@@ -26,6 +31,8 @@ class Trials:
     looks: Ints
     pair: Ints
     """Shared by the rows of one visit and one template."""
+    component: Ints
+    """Of the population, if visitor and template belong to the same one. Otherwise -1."""
 
 
 def _fit_linear(terms: Floats, values: Floats) -> Floats:
@@ -47,14 +54,14 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
     root = np.linalg.cholesky(np.atleast_2d(np.cov(similarities[~own].T))).T
     weights = nnls(root, np.linalg.solve(root.T, similarities[own].mean(axis=0) - centres))[0]
     weights = np.maximum(weights, 1e-6)
-    if NETWORK in kinds and APPEARANCE in kinds:
-        weights[kinds.index(APPEARANCE)] *= APPEARANCE_TRUST
+    if NETWORK in kinds:
+        weights *= [TRUST.get(kind, 1.0) for kind in kinds]
     weights /= np.linalg.norm(root @ weights)
 
     traits = trials.measures.traits
     nothing = np.empty(0)
     draft = Calibration(
-        kinds, weights, centres, np.quantile(traits, [0.005, 0.995], axis=0), *[nothing] * 5
+        kinds, weights, centres, np.quantile(traits, [0.005, 0.995], axis=0), *[nothing] * 7
     )
     terms = draft.terms(traits)
     raw = (similarities - centres) @ weights
@@ -68,14 +75,41 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
     own_mean = _fit_linear(terms[own], scores[own])
     # People fall short of the expected score by less than they exceed it.
     shortfall = -np.quantile(scores[own] - terms[own] @ own_mean, 0.025) / 1.96
+    gains = np.maximum(terms @ own_mean, 0) * trials.measures.overlap
+    overlap_share = _fit_overlap_share(trials, scores, gains)
+    evened = scores - overlap_share * gains
     return replace(
         draft,
         stranger_mean=mean,
         stranger_log_spread=log_spread,
         own_mean=own_mean,
         own_spread=np.array(shortfall),
-        tail=_fit_tail(peak_scores(trials, scores)[np.unique(trials.pair[~own])]),
+        tail=_fit_tail(peak_scores(trials, evened)[np.unique(trials.pair[~own])]),
+        overlap_share=np.array(overlap_share),
+        camera_share=np.array(0.0),
     )
+
+
+def _fit_overlap_share(trials: Trials, scores: Floats, gains: Floats) -> float:
+    """What brings strangers who share a thin component down to those who share a well-filled one.
+
+    `gains` are what a share of 1 would take off each score.
+    """
+    numbers, rows = np.unique(trials.component[trials.own], return_counts=True)
+    sizes = rows[numbers >= 0]
+    thin = np.isin(trials.component, numbers[numbers >= 0][sizes < THIN_SHARE * sizes.sum()])
+    filled, thin = ~trials.own & ~thin & (trials.component >= 0), ~trials.own & thin
+    if not (thin.any() and filled.any()):
+        return 0.0
+    excess, gain = (values[thin].mean() - values[filled].mean() for values in (scores, gains))
+    return float(np.clip(excess / max(gain, 1e-9), 0, 1))
+
+
+def camera_share(calibration: Calibration, trials: Trials) -> Floats:
+    """From trials that all share a camera which is new to the fit."""
+    scores = calibration.score(trials.measures)
+    share = scores.totals[~trials.own].mean() / scores.own_mean[~trials.own].mean()
+    return np.array(CAMERA_CAUTION * max(share, 0.0))
 
 
 def peak_scores(trials: Trials, scores: Floats) -> Floats:

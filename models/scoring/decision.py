@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from canthus.models.arrays import Arrays, Floats
-from canthus.models.scoring.evidence import Traits
+from canthus.models.scoring.look import Traits
 
 TAIL_FREEDOM = 50
 """Of the Student's t that extends the measured tail: heavier than normal, for look-alikes."""
@@ -25,11 +25,17 @@ STRANGER_AT_MOST = 0.02
 """A face is called a stranger only if strangers score as high at least this often."""
 TELLING_VIEW = 1.5
 """And only in a view where an enrolled person would score this much above those strangers."""
-CLOSE_SCORE = 1.0
+CLOSE_SCORE = 2.0
+"""A profile is often this far short at first, and gets there only with many looks."""
 BLIND_COHORT, SMALL_COHORT = 3, 8
-CAUTIOUS_SIZES = (0.45, 0.7), (50, 1000)
-"""From a portrait's smallness to that of a face across a room, and the sizes for them."""
+"""Up to the first, a gallery shows nothing of a shift. From the second, it shows enough."""
+CAUTIOUS_SIZE = 50
+"""A few people are treated as this many, unless they are enrolled from scans alone."""
+CAMERA_RELIEF = 0.7
 SPARE_SCORE, SPARE_SHARE = 3.0, 0.3
+"""Where an enrolled person has more than this to spare, this share of the rest is asked for too."""
+ANOTHER_DAY = 0.9
+"""Of `own_mean`. It is fitted mostly on single sittings, and people change more than that shows."""
 COHORT_DOUBT = 1.5
 """Standard errors by which the gallery must differ from the calibration before it is believed."""
 
@@ -44,6 +50,8 @@ class Measures:
     """(pairs, traits): what is known of the two besides their likeness."""
     enrolled: Traits
     """The templates' own."""
+    overlap: Floats
+    """From 0 to 1: how surely both lie in one thin part of the population."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,8 @@ class Scores:
     totals: Floats
     own_mean: Floats
     """What each template's own person would be expected to score in this view."""
+    allowance: Floats
+    """What a stranger could score by what they may share with this person alone."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,10 @@ class Calibration:
     own_spread: Floats
     tail: Floats
     """Location and scale of the highest score of a stranger's visit against one person."""
+    overlap_share: Floats
+    """Of `own_mean`: what a stranger gains from a full overlap in the population."""
+    camera_share: Floats
+    """The same, from being seen by the camera that the template came from."""
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Calibration":
@@ -94,7 +108,9 @@ class Calibration:
         shares = self.weights > 0
         offset = (terms @ self.stranger_mean) * shares[:, None] / shares.sum()
         parts = (raw - offset) * np.exp(-terms @ self.stranger_log_spread)
-        return Scores(parts, parts.sum(axis=0), terms @ self.own_mean)
+        own_mean, from_camera = terms @ self.own_mean, measures.enrolled.from_camera
+        shared = self.overlap_share * measures.overlap + self.camera_share * from_camera
+        return Scores(parts, parts.sum(axis=0), own_mean, np.maximum(own_mean, 0) * shared)
 
     def false_alarm(self, score: float, looks: int, people: int) -> float:
         """The share of strangers' visits that reach this score against any of `people`."""
@@ -123,27 +139,19 @@ def against_cohort(scores: Floats) -> Floats:
     return (scores - max(0.0, middle - doubt)) / max(1.0, spread * (1 - doubt))
 
 
-def cautious_size(template_smallness: float, *, from_scans: bool) -> int:
-    """How large a gallery a few people are treated as.
+def small_gallery_penalty(gap: float, people: int, from_camera: Floats) -> Floats:
+    """Taken off each score where the gallery is too small for `against_cohort` to notice anything.
 
-    Strangers score higher against someone who was enrolled from the camera that sees them, and
-    the smaller the enrolled face, the likelier that is. A scan's texture never is.
-    """
-    if from_scans:
-        return SMALL_COHORT
-    return round(float(np.interp(template_smallness, *CAUTIOUS_SIZES)))
-
-
-def small_gallery_penalty(own_mean: float, threshold: float, large: float, people: int) -> float:
-    """Taken off a score where the gallery is too small for `against_cohort` to notice anything.
-
-    A few people get the `large` threshold of `cautious_size`, and a view in which an enrolled
-    person has much to spare pays a share of that too.
+    It closes the `gap` to a large gallery's threshold, but for most of it where a template has an
+    allowance for its camera, which guards against the same thing.
     """
     blindness = min(max((SMALL_COHORT - people) / (SMALL_COHORT - BLIND_COHORT), 0.0), 1.0)
-    raised = blindness * (large - threshold)
-    spare = max(0.0, own_mean - threshold - raised - SPARE_SCORE)
-    return raised + SPARE_SHARE * spare * min(1.0, SMALL_COHORT / people) ** 2
+    return blindness * gap * (1 - CAMERA_RELIEF * from_camera)
+
+
+def spare_penalty(own_mean: Floats, threshold: Floats) -> Floats:
+    """A good view pays for whatever else a stranger may share with a photo, such as its room."""
+    return SPARE_SHARE * np.maximum(0.0, own_mean - threshold - SPARE_SCORE)
 
 
 class Outcome(Enum):
@@ -164,8 +172,10 @@ class Standing:
     threshold: float
     stranger_ceiling: float
     own_mean: float
-    """What the best-matching person would be expected to score if this were they."""
+    """What an enrolled person would be expected to score in this view: the least of anyone's."""
     own_spread: float
+    shortfall: float | None = None
+    """The least by which anyone's score is below their own. If None, that of the best."""
 
     def outcome(self, deviations: float, reserve: float = 0.0) -> Outcome:
         """A stranger must score `deviations` below what an enrolled person would in this view,
@@ -173,7 +183,11 @@ class Standing:
         if self.best >= self.threshold:
             clear = self.best - self.runner_up >= MARGIN_SHARE * self.best
             return Outcome.NAMED if clear else Outcome.AMBIGUOUS
-        ceiling = min(self.stranger_ceiling - reserve, self.own_mean - deviations * self.own_spread)
-        if self.best < ceiling and self.own_mean > self.stranger_ceiling + TELLING_VIEW:
+        shortfall = self.own_mean - self.best if self.shortfall is None else self.shortfall
+        if (
+            self.best < self.stranger_ceiling - reserve
+            and shortfall > deviations * self.own_spread
+            and self.own_mean > self.stranger_ceiling + TELLING_VIEW
+        ):
             return Outcome.STRANGER
         return Outcome.CLOSE if self.best > self.threshold - CLOSE_SCORE else Outcome.OPEN

@@ -1,24 +1,26 @@
 """Adds up the looks at one face.
 
 Looks from one direction share their errors, so the tenth adds little; a look from a new direction
-adds more. Looks are therefore averaged within a range of yaw, and the ranges are then combined.
+adds more. Looks are therefore averaged within each pose, and the poses are then combined.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from canthus.models.arrays import Arrays, Floats
+from canthus.models.arrays import Floats
 from canthus.models.errors import Reason
+from canthus.models.face.sides import ABOVE_DEG
+from canthus.models.scoring.look import HALF_DETAIL_PX, HALF_TURN_DEG, Look, Traits
 
-APPEARANCE, NETWORK, RAYS = "appearance", "network", "rays"
-YAW_RANGE_DEG, POSES = 30.0, 7
-HALF_DETAIL_PX, HALF_TURN_DEG = 22.0, 55.0
-"""A look counts half with this much detail, and half again when turned this far."""
+APPEARANCE, NETWORK, SECOND_NETWORK, RAYS = "appearance", "network", "second_network", "rays"
+YAW_RANGE_DEG, POSES = 30.0, 14
+"""Seven ranges of yaw, each from level and from above."""
+LIKELY_TILTED, LIKELY_COVERED = 0.2, 0.4
+"""A face that is on average this likely to be so is taken to be. A low fringe reaches 0.2."""
 REPEAT_WORTH = 0.25
 """n like looks weigh n to this power."""
 
@@ -30,64 +32,6 @@ class Doubt(IntEnum):
     CROSSED = 1
     """It was near another face or hidden for a moment, or the whole picture changed."""
     LOST = 2
-
-
-def quality(detail_px: float, turn_deg: float) -> float:
-    """From 0 to 1: how much a look is worth."""
-    return 1 / (1 + (HALF_DETAIL_PX / detail_px) ** 3) / (1 + (turn_deg / HALF_TURN_DEG) ** 3)
-
-
-def weakness(pupils_px: float, detail_px: float, turn_deg: float) -> Reason | None:
-    """What is most wrong with a view, if it is a poor one."""
-    if turn_deg > HALF_TURN_DEG:
-        return Reason.TURNED_AWAY
-    if pupils_px < HALF_DETAIL_PX:
-        return Reason.TOO_SMALL
-    return Reason.BLURRED if detail_px < HALF_DETAIL_PX else None
-
-
-class Traits(NamedTuple):
-    """What scores depend on besides who it is: of a look, of many, or an array of those."""
-
-    smallness: Any
-    turn: Any
-    from_scan: Any
-
-
-@dataclass(frozen=True)
-class Look:
-    """One face in one picture, as vectors."""
-
-    channels: dict[str, Floats]
-    """Whitened vectors. A longer one was seen better."""
-    detail_px: float
-    """The pupil distance of a sharp face with as much detail as this one."""
-    yaw_deg: float
-    turn_deg: float
-    from_scan: bool = False
-
-    @property
-    def weight(self) -> float:
-        return quality(self.detail_px, self.turn_deg)
-
-    @property
-    def traits(self) -> Traits:
-        smallness = min(HALF_DETAIL_PX / self.detail_px, 2.0)
-        return Traits(smallness, (self.turn_deg / 90) ** 2, self.from_scan)
-
-    def arrays(self) -> Arrays:
-        """As flat vectors, for the bus."""
-        return self.channels | {"view": np.array([self.detail_px, self.yaw_deg, self.turn_deg])}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Look":
-        """Raises ValueError for what no face gives."""
-        channels = dict(arrays)
-        detail_px, yaw_deg, turn_deg = channels.pop("view", np.empty(0)).tolist()
-        in_range = 1e-3 < detail_px < 1e5 and abs(yaw_deg) <= 90 and 0 <= turn_deg <= 180
-        if not (in_range and all(0.01 < vector @ vector < 100 for vector in channels.values())):
-            raise ValueError("these are not a look's vectors")
-        return cls(channels, detail_px, yaw_deg, turn_deg)
 
 
 @dataclass(frozen=True)
@@ -130,9 +74,11 @@ class Evidence:
     """The looks at one face so far, in bounded memory."""
 
     def __init__(self, looks: Iterable[Look] = ()) -> None:
-        self._sums: dict[int, _Sums] = {}
+        self._sums: dict[tuple[int, bool], _Sums] = {}
         self._looks = 0
         self._best: Look | None = None
+        self._tilted = self._covered = 0.0
+        """Sums over the looks, unweighted, lest the one that was misread as clear speak for all."""
         for look in looks:
             self.add(look)
 
@@ -140,10 +86,13 @@ class Evidence:
         return self._looks
 
     def add(self, look: Look) -> None:
-        sums = self._sums.setdefault(round(look.yaw_deg / YAW_RANGE_DEG), _Sums())
+        pose = round(look.yaw_deg / YAW_RANGE_DEG), look.condition.above_deg >= ABOVE_DEG
+        sums = self._sums.setdefault(pose, _Sums())
         weight, self._looks = look.weight, self._looks + 1
         if self._best is None or weight > self._best.weight:
             self._best = look
+        self._tilted += look.condition.tilted
+        self._covered += look.condition.covered
         sums.weight, sums.best = sums.weight + weight, max(sums.best, weight)
         sums.traits = sums.traits + weight * np.array(look.traits)
         for name, vector in look.channels.items():
@@ -151,9 +100,17 @@ class Evidence:
             sums.strengths[name] = sums.strengths.get(name, 0) + weight * math.sqrt(vector @ vector)
 
     def weakness(self, pupils_px: float) -> Reason | None:
-        """What is most wrong with the best look, at a face that is now this large."""
-        best = self._best
-        return weakness(pupils_px, best.detail_px, best.turn_deg) if best else None
+        """What is most wrong with the looks, at a face that is now this large."""
+        if (best := self._best) is None:
+            return None
+        faults = {
+            Reason.TILTED: self._tilted > LIKELY_TILTED * self._looks,
+            Reason.COVERED: self._covered > LIKELY_COVERED * self._looks,
+            Reason.TURNED_AWAY: best.turn_deg > HALF_TURN_DEG,
+            Reason.TOO_SMALL: pupils_px < HALF_DETAIL_PX,
+            Reason.BLURRED: best.detail_px < HALF_DETAIL_PX,
+        }
+        return next((reason for reason, holds in faults.items() if holds), None)
 
     def poses(self) -> Poses:
         parts = list(self._sums.values())

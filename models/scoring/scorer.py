@@ -12,11 +12,15 @@ import numpy as np
 from canthus.models.arrays import Arrays, Floats, Ints
 from canthus.models.compiled import compiled
 from canthus.models.scoring.decision import Calibration, Measures
-from canthus.models.scoring.evidence import POSES, Doubt, Evidence, Summary, Traits
+from canthus.models.scoring.evidence import POSES, Doubt, Evidence, Summary
+from canthus.models.scoring.look import Traits
+from canthus.models.scoring.population import Population
 
 Template: TypeAlias = Mapping[str, Arrays]
 """One person's rows, for each channel. Each channel's part is stored, and rebuilt, by itself."""
 
+NEAR_POSE_DEG, FAR_POSE_WORTH = 15.0, 0.05
+"""How fast a row's weight falls as its pose differs from the probe's, and how far."""
 SAME_SCORE = 3.0
 """Two looks that score this against each other are always taken for one person."""
 SWAP_DEVIATIONS = {Doubt.NONE: 3.8, Doubt.CROSSED: 2.7}
@@ -44,38 +48,65 @@ def template_of(evidence: Evidence) -> Template:
 class TemplateTable:
     """Templates that have the same channels, one after another."""
 
-    def __init__(self, templates: Sequence[Template]) -> None:
+    def __init__(self, templates: Sequence[Template], population: Population | None = None) -> None:
+        """Without a `population`, no pair has any overlap."""
         self._channels = {
             name: {field: np.concatenate([t[name][field] for t in templates]) for field in arrays}
             for name, arrays in templates[0].items()
         }
         name, self._rows = next(iter(self._channels.items()))
         self._starts = np.cumsum([0, *(len(template[name]["worth"]) for template in templates)])
-
-    def size(self, channel: str) -> int:
-        return int(self._channels[channel]["levels"].shape[1])
+        self._population = population
+        if population:
+            shares = self._shares(self._rows["worth"])
+            cosines = {
+                name: np.column_stack([self._cosines(name, c, shares)[0] for c in centres])
+                for name, centres in population.centres.items()
+                if name in self._channels
+            }
+            self._nearness = population.nearness(cosines)
 
     def measure(self, probe: Summary) -> Measures:
-        """The probe's cosine with each template's mix of rows, and the traits of the two."""
-        shares = self._rows["worth"] / np.repeat(
-            self._sums(self._rows["worth"]), np.diff(self._starts)
-        )
+        """The probe's cosine with each template, in which the poses nearest its own weigh most."""
+        rows, seen = Traits(*self._rows["traits"].T), probe.traits
+        gaps_deg = np.hypot(rows.yaw_deg - seen.yaw_deg, rows.above_deg - seen.above_deg)
+        nearness = FAR_POSE_WORTH + np.exp(-((gaps_deg / NEAR_POSE_DEG) ** 2) / 2)
+        shares = self._shares(self._rows["worth"] * nearness)
         similarities, lengths, strengths = {}, [], []
-        for name, rows in self._channels.items():
-            vector = probe.channels[name]
-            scale = max(float(np.abs(vector).max()), 1e-9) / _PROBE_LEVELS
-            levels = np.rint(vector / scale).astype(np.int16)
-            products, length = _mixed(
-                rows["levels"], rows["scales"], rows["products"], self._starts, shares, levels
-            )
-            similarities[name] = products * scale / length
+        for name, arrays in self._channels.items():
+            similarities[name], length = self._cosines(name, probe.channels[name], shares)
             lengths.append(length)
-            strengths.append(self._sums(shares * rows["strengths"]))
+            strengths.append(self._sums(shares * arrays["strengths"]))
         enrolled = Traits(*self._sums(shares[:, None] * self._rows["traits"]).T)
         variety = 1 - np.sum(lengths, axis=0) / np.sum(strengths, axis=0)
-        view = probe.traits.smallness, probe.traits.turn, probe.strength, probe.variety
-        traits = np.column_stack(np.broadcast_arrays(*view, enrolled.smallness, variety))
-        return Measures(similarities, traits, enrolled)
+        pose_gap = self._sums(shares * (gaps_deg / 90) ** 2)
+        of_probe = seen.smallness, seen.turn, probe.strength, probe.variety
+        of_template = enrolled.smallness, enrolled.turn, np.mean(strengths, axis=0), variety
+        of_both = pose_gap, seen.turn * enrolled.turn, seen.smallness * enrolled.smallness
+        traits = np.column_stack(np.broadcast_arrays(*of_probe, *of_template, *of_both))
+        return Measures(similarities, traits, enrolled, self._overlap(probe))
+
+    def _overlap(self, probe: Summary) -> Floats:
+        if self._population is None:
+            return np.zeros(len(self._starts) - 1)
+        centres = self._population.centres
+        cosines = {n: centres[n] @ probe.channels[n] for n in self._channels if n in centres}
+        return np.asarray(self._nearness @ self._population.nearness(cosines))
+
+    def _cosines(self, channel: str, vector: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """Of a unit vector with each template's mix of rows, and the length of each mix."""
+        rows, scale = (
+            self._channels[channel],
+            max(float(np.abs(vector).max()), 1e-9) / _PROBE_LEVELS,
+        )
+        levels = np.rint(vector / scale).astype(np.int16)
+        products, lengths = _mixed(
+            rows["levels"], rows["scales"], rows["products"], self._starts, shares, levels
+        )
+        return products * scale / lengths, lengths
+
+    def _shares(self, weights: Floats) -> Floats:
+        return weights / np.repeat(self._sums(weights), np.diff(self._starts))
 
     def _sums(self, values: Floats) -> Floats:
         """Over each template's rows."""

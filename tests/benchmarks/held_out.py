@@ -2,20 +2,20 @@
 
 import argparse
 import os
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from canthus.app.fitting.faces import subjects_of
+from canthus.app.fitting.faces import detect, observe, subjects_of
 from canthus.app.fitting.photos import read_photos
 from canthus.app.fitting.samples import make_samples, read_scenery
 from canthus.gallery import parameters
 from canthus.gallery.describe import weights
-from canthus.gallery.describe.describer import BOTH_SIDES, Describer
+from canthus.gallery.describe.describer import Describer
 from canthus.gallery.describe.yunet import YuNet
 from canthus.gallery.records import View, new_id
-from canthus.models.face.pose import Face
 
 FITTED_ON = {"odd": 1, "even": 0}
 
@@ -29,34 +29,36 @@ def arguments(description):
     return found
 
 
+@cache
 def describer_of(fits, fold, name):
+    """`sface` is the fused matcher without Intel's network."""
     fitted = cache(lambda part: parameters.read(fits / fold / f"{part}.npz"))
-    return Describer(weights.locate(False) if name == "fused" else None, fitted=fitted)
+    networks = weights.locate(False)
+    at_hand = {"fused": networks, "sface": replace(networks, second_embedder=None), "rgd": None}
+    return Describer(at_hand[name], fitted=fitted)
 
 
 @cache
 def samples(shared):
-    """Every other degraded copy: small, blurred, noisy, unevenly lit, and one in five grey."""
+    """The enrolment photos, and every other degraded copy: small, blurred, noisy, unevenly lit,
+    and one in five grey. No sharp photograph is a probe."""
     data = shared / "data"
     photos = list(read_photos(data, YuNet(weights.locate(False).detector)))
-    made = make_samples(photos, read_scenery(data))
-    return [sample for number, sample in enumerate(made) if sample.clean or number % 2]
-
-
-def observed(describer, chosen):
-    """Each sample whose face the matcher can follow and use, with what it measures there."""
-    rng, finder, seen = np.random.default_rng(0), describer.finder, []
-    for number, sample in enumerate(chosen):
-        near = Face(sample.face.points_px + rng.normal(0, 0.1 * sample.face.pupils_px, 2))
-        face = finder.follow(sample.frame, near)
-        if face and face.turn_deg <= finder.MOST_TURN_DEG:
-            sides = BOTH_SIDES if sample.clean else [(-1) ** number]
-            seen.append((sample, describer.observe(sample.frame, face, sides)))
-    return seen
+    made = list(make_samples(photos, read_scenery(data)))
+    return [one for one in made if one.clean] + [one for one in made if not one.is_sharp][::2]
 
 
 def half(shared, fold, fitted_on=False):
     return [s for s in samples(shared) if (s.photo.number % 2 == FITTED_ON[fold]) == fitted_on]
+
+
+@cache
+def observed(shared, fits, fold, name, fitted_on=False):
+    """Each sample of a half whose face the matcher can follow and use, and what it measures."""
+    describer = describer_of(fits, fold, name)
+    found = detect(half(shared, fold, fitted_on), describer.finder)
+    usable = [pair for pair in found if pair[1].turn_deg <= describer.finder.MOST_TURN_DEG]
+    return observe(usable, describer)
 
 
 def collection(seen, name):

@@ -12,14 +12,15 @@ import numpy as np
 from gallery_rig import report
 
 from canthus.app.fitting.trials import simulated_visits
-from canthus.gallery.describe.templates import channels_key, pack_channels
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.store.store import Store
 from canthus.models.options import Options
-from canthus.models.scoring.evidence import Evidence, Look
+from canthus.models.scoring.evidence import Evidence
+from canthus.models.scoring.look import Look
+from canthus.models.scoring.scorer import template_of
 from canthus.models.scoring.whitening import unit
 
-PEOPLE, VISITS = 10_000, 20
+PEOPLE, VISITS = 10_000, 10
 
 
 def nobodies(looks, count, rng):
@@ -31,16 +32,16 @@ def nobodies(looks, count, rng):
 
 
 def enrol(store, describer, name, looks):
-    template = {channels_key(describer): pack_channels(Evidence(looks).summary())}
-    return held_out.enrol(store, name, template)
+    parts = {**template_of(Evidence(looks)), "rays": {}}
+    return held_out.enrol(store, name, {describer.template_keys[k]: v for k, v in parts.items()})
 
 
 arguments = held_out.arguments(__doc__)
 counts, rng = Counter(), np.random.default_rng(0)
 for fold in held_out.FITTED_ON:
     describer = held_out.describer_of(arguments.fits, fold, "fused")
-    others = held_out.observed(describer, held_out.half(arguments.shared, fold, True)[::4])
-    seen = held_out.observed(describer, held_out.half(arguments.shared, fold))
+    others = held_out.observed(arguments.shared, arguments.fits, fold, "fused", True)[::4]
+    seen = held_out.observed(arguments.shared, arguments.fits, fold, "fused")
     subjects = held_out.collection(seen, "london")
     with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
         store.database.rows("PRAGMA synchronous = OFF")  # only to fill it sooner
@@ -53,11 +54,11 @@ for fold in held_out.FITTED_ON:
         recognizer = Recognizer(store, describer, Options())
         for id, subject in zip(ids, subjects.values(), strict=True):
             for visit in simulated_visits(subject, VISITS, rng):
-                summary = Evidence(map(describer.look, visit)).summary()
-                found = recognizer.compare(summary, {})
+                *before, last = map(describer.look, visit)
+                found = recognizer.compare(Evidence([*before, last]), {})
                 high = found.standing.best >= found.standing.threshold
                 nameable = high and found.candidates[0].person.id == id
-                lost = id not in recognizer.shortlist(summary.channels)
+                lost = id not in recognizer.shortlist(last, Evidence(before))
                 counts.update(
                     visits=1, lost=lost, nameable=nameable, nameable_and_lost=nameable and lost
                 )

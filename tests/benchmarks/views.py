@@ -26,12 +26,19 @@ for name in ("fused", "rgd"):
         london = [
             s for s in held_out.half(arguments.shared, fold) if s.photo.collection == "london"
         ]
-        seen, maker = held_out.observed(describer, london), TemplateMaker(describer)
+        seen, maker = (
+            held_out.observed(arguments.shared, arguments.fits, fold, name),
+            TemplateMaker(describer),
+        )
         with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
             for person, subject in held_out.collection(seen, "london").items():
                 held_out.enrol(store, person, maker.templates(subject.enrolled, []))
             recognizer = Recognizer(store, describer, Options())
-            said = {id(sample): recognizer.sight(one).person for sample, one in seen}
+            said = {
+                id(sample): recognizer.sight(one).person
+                for sample, one in seen
+                if sample.photo.collection == "london"
+            }
         for sample in (sample for sample in london if not sample.photo.enrols):
             pose, person = POSES[(int(sample.photo.name[-2:]) - 1) % 5], said.get(id(sample))
             size = max(px for px in SMALLEST_PX if px <= sample.face.pupils_px + 0.01)

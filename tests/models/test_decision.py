@@ -12,13 +12,15 @@ from canthus.models.scoring.decision import (
     Standing,
     against_cohort,
     small_gallery_penalty,
+    spare_penalty,
 )
-from canthus.models.scoring.evidence import Evidence, Look
+from canthus.models.scoring.evidence import Evidence
+from canthus.models.scoring.look import Look, Traits
 
 pytestmark = pytest.mark.quick
 
 
-@pytest.fixture(params=["fused", "rgd", "rays"])
+@pytest.fixture(params=["fused", "sface", "rgd", "rays"])
 def shipped(request):
     return Calibration.from_arrays(parameters.load(f"calibration_{request.param}"))
 
@@ -43,8 +45,8 @@ def simulated(rng, count):
     scores = (
         0.1 * poor + 0.08 * np.exp(poor / 2) * rng.standard_normal(count) + own * (0.7 - 0.3 * poor)
     )
-    measures = Measures({"appearance": scores}, poor[:, None], None)
-    return Trials(measures, own, np.ones(count, int), np.arange(count))
+    measures = Measures({"appearance": scores}, poor[:, None], Traits(*[0] * 8), np.zeros(count))
+    return Trials(measures, own, np.ones(count, int), np.arange(count), np.full(count, -1))
 
 
 def test_a_fitted_calibration_keeps_its_rate_in_good_and_poor_views():
@@ -65,11 +67,19 @@ def test_a_gallery_that_scores_high_all_round_lowers_the_best_and_never_raises_i
     assert against_cohort(2 * scores + 3).max() < 4
 
 
-def test_only_small_galleries_pay_the_toll_and_good_views_pay_more():
-    assert small_gallery_penalty(5, 3, 4.5, 1) == 1.5
-    assert small_gallery_penalty(12, 3, 4.5, 1) > 2.5
-    assert 0 < small_gallery_penalty(5, 3, 4.5, 6) < 1
-    assert small_gallery_penalty(12, 4, 4.5, 100) < 0.02
+def test_only_small_galleries_are_held_to_a_large_one_s_threshold():
+    portrait, frame = small_gallery_penalty(1.5, 1, np.array([0, 1]))
+    assert portrait == 1.5 and 0 < frame < 1
+    assert 0 < small_gallery_penalty(1.5, 6, 0) < 1
+    assert small_gallery_penalty(0.5, 100, 0) == 0
+
+
+def test_only_a_view_with_much_to_spare_pays_a_share_of_it():
+    assert list(spare_penalty(np.array([5, 7.5, 12]), 4.5)) == pytest.approx([0, 0, 1.35])
+
+
+def test_a_face_is_no_stranger_while_one_enrolled_person_might_have_scored_so_low():
+    assert Standing(2.0, 1.5, 4.3, 3.5, 8, 1.3, shortfall=2).outcome(2) == Outcome.OPEN
 
 
 @pytest.mark.parametrize(
