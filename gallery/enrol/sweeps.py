@@ -13,7 +13,7 @@ from canthus.gallery.enrol.views import Offer, cropped_view, main_face, offered_
 from canthus.gallery.records import View
 from canthus.models.errors import InputError, Reason
 from canthus.models.face.frames import Frame
-from canthus.models.face.sides import ABOVE_DEG
+from canthus.models.face.sides import Side
 
 FRAMES, SECONDS, SHORTEST_STEP_S = 90, 60.0, 0.12
 """How many frames of a video are searched, of how much of it, and how close together at most."""
@@ -27,7 +27,7 @@ CROWDED_SHARE = 0.25
 class _Find:
     view: View
     worth: float
-    pose: tuple[int, bool]
+    pose: tuple[int, tuple[Side, ...]]
 
 
 def offer_from_frames(
@@ -60,9 +60,9 @@ def offer_from_frames(
 
 def _rated(name: str, view: View, maker: TemplateMaker) -> _Find:
     """Without the networks, which only the chosen views are worth."""
-    _, seen = offered_view(name, view, maker, skip=maker.describer.template_keys)
+    view, seen = offered_view(name, view, maker, skip=maker.describer.template_keys)
     look = maker.describer.look(seen)
-    pose = round(look.yaw_deg / POSE_STEP_DEG), look.condition.above_deg >= ABOVE_DEG
+    pose = round(look.yaw_deg / POSE_STEP_DEG), view.sides
     return _Find(view, seen.face.score * look.weight, pose)
 
 

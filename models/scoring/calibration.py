@@ -15,8 +15,8 @@ TRUST = {APPEARANCE: 0.3, SECOND_NETWORK: 0.6}
 """Beside SFace, these keep a share of the weight that the fit would give them. Most photos that can
 be fitted on are from one sitting, which flatters appearance. The fit goes by strangers' spread, and
 the second network has more look-alikes than its spread suggests."""
-CAMERA_CAUTION = 1.5
-"""Two studios are all that can be fitted on, and a camera in a room is less like the rest."""
+CAMERA_CAUTION = 0.07
+"""Added to the fitted share. It is fitted on two studios, and a room's camera differs more."""
 TAIL_SHARES = np.geomspace(0.1, 0.003, 12)
 """A rarer quantile would be set by a single pair of people, out of the thousand that 50 make."""
 FEWEST_IN_TAIL = 8
@@ -75,9 +75,9 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
     own_mean = _fit_linear(terms[own], scores[own])
     # People fall short of the expected score by less than they exceed it.
     shortfall = -np.quantile(scores[own] - terms[own] @ own_mean, 0.025) / 1.96
-    gains = np.maximum(terms @ own_mean, 0) * trials.measures.overlap
-    overlap_share = _fit_overlap_share(trials, scores, gains)
-    evened = scores - overlap_share * gains
+    expected, overlap = np.maximum(terms @ own_mean, 0), trials.measures.overlap
+    overlap_share = _fit_overlap_share(trials, scores, expected, makes_up=NETWORK in kinds)
+    evened = scores - overlap_share * overlap * expected
     return replace(
         draft,
         stranger_mean=mean,
@@ -90,10 +90,11 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
     )
 
 
-def _fit_overlap_share(trials: Trials, scores: Floats, gains: Floats) -> float:
+def _fit_overlap_share(trials: Trials, scores: Floats, expected: Floats, makes_up: bool) -> float:
     """What brings strangers who share a thin component down to those who share a well-filled one.
 
-    `gains` are what a share of 1 would take off each score.
+    With `makes_up`, the pairs whose overlap is found pay for those whose overlap is missed, so that
+    the means are even. Appearance alone misses most: the few that it finds would never be named.
     """
     numbers, rows = np.unique(trials.component[trials.own], return_counts=True)
     sizes = rows[numbers >= 0]
@@ -101,6 +102,7 @@ def _fit_overlap_share(trials: Trials, scores: Floats, gains: Floats) -> float:
     filled, thin = ~trials.own & ~thin & (trials.component >= 0), ~trials.own & thin
     if not (thin.any() and filled.any()):
         return 0.0
+    gains = expected * (trials.measures.overlap if makes_up else thin)
     excess, gain = (values[thin].mean() - values[filled].mean() for values in (scores, gains))
     return float(np.clip(excess / max(gain, 1e-9), 0, 1))
 
@@ -109,7 +111,7 @@ def camera_share(calibration: Calibration, trials: Trials) -> Floats:
     """From trials that all share a camera which is new to the fit."""
     scores = calibration.score(trials.measures)
     share = scores.totals[~trials.own].mean() / scores.own_mean[~trials.own].mean()
-    return np.array(CAMERA_CAUTION * max(share, 0.0))
+    return np.array(CAMERA_CAUTION + max(share, 0.0))
 
 
 def peak_scores(trials: Trials, scores: Floats) -> Floats:
