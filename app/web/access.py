@@ -1,4 +1,4 @@
-"""Who gets in: whoever has the key, from this site or from no site at all."""
+"""Who gets in: whoever has a key with the right role, from this site or from no site at all."""
 
 import html
 from pathlib import Path
@@ -8,10 +8,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from canthus.app.api_keys import Role
 from canthus.app.web.credentials import Credentials, NoKeyError
+from canthus.app.web.permissions import Permission, Permissions
 
 STATIC = Path(__file__).with_name("static")
-OPEN_PATHS = {"/healthz", "/livez", "/login"}
 
 _HEADERS = {
     "content-security-policy": (
@@ -47,11 +48,15 @@ def is_cross_site(request: Request) -> bool:
 class Guard:
     """Stands before all routes, so that none can forget the key, and no body is read without it."""
 
-    def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
-        self._app, self._credentials = app, credentials
+    def __init__(self, app: ASGIApp, credentials: Credentials, permissions: Permissions) -> None:
+        self._app, self._credentials, self._permissions = app, credentials, permissions
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         too_large: Response | None = None
+        permission = self._permissions.of(scope["method"], scope["path"])
+        shared = (
+            {"cross-origin-resource-policy": "cross-origin"} if permission.from_any_site else {}
+        )
 
         async def send_with_headers(message: Message) -> None:
             nonlocal too_large
@@ -59,26 +64,30 @@ class Guard:
                 if message["status"] == 413:  # the framework says this one in plain text
                     too_large = problem(413, "that is too large; send fewer or smaller files")
                     message["headers"] = too_large.raw_headers
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_HEADERS | shared)
             elif too_large:
                 message["body"] = too_large.body
             await send(message)
 
-        refusal = self._refusal(Request(scope))
+        refusal = self._refusal(Request(scope), permission)
         await (refusal or self._app)(scope, receive, send_with_headers)
 
-    def _refusal(self, request: Request) -> Response | None:
-        path = request.scope["path"]
-        try:
-            admitted = path in OPEN_PATHS or self._credentials.admit(request)
-        except NoKeyError as error:
-            return login_page(str(error), 503) if path == "/" else problem(503, str(error))
-        if not admitted:
-            message = "the key is missing or wrong; send it in x-api-key or as a bearer token"
-            response = login_page(status=401) if path == "/" else problem(401, message)
-            response.headers["www-authenticate"] = "Bearer"
-            return response
-        if is_cross_site(request):
+    def _refusal(self, request: Request, permission: Permission) -> Response | None:
+        is_page = request.scope["path"] == "/"
+        if permission.needs_key:
+            try:
+                holder = request.state.holder = self._credentials.holder(request)
+            except NoKeyError as error:
+                return login_page(str(error), 503) if is_page else problem(503, str(error))
+            if holder is None:
+                message = "the key is missing or wrong; send it in x-api-key or as a bearer token"
+                response = login_page(status=401) if is_page else problem(401, message)
+                response.headers["www-authenticate"] = "Bearer"
+                return response
+            if holder.role not in permission.roles:
+                wanted = " or ".join(role for role in Role if role in permission.roles)
+                return problem(403, f"this key's role is {holder.role}, and that needs {wanted}")
+        if is_cross_site(request) and not permission.from_any_site:
             return problem(403, "requests from other sites are refused")
         return None
 

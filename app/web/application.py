@@ -11,11 +11,13 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 
+from canthus.app.api_keys import Role
 from canthus.app.web import cameras, compreface, events, identify, lookalikes, metrics, people
-from canthus.app.web.access import OPEN_PATHS, STATIC, Guard, login_page, problem
+from canthus.app.web.access import STATIC, Guard, login_page, problem
 from canthus.app.web.context import MAX_JSON_BYTES, MAX_PHOTO_BYTES, Context, Shared
 from canthus.app.web.credentials import SESSION_S, NoKeyError
 from canthus.app.web.known_fields import refuse_unknown_fields
+from canthus.app.web.permissions import Permissions, for_anyone, for_every_key, for_viewers
 from canthus.gallery.records import NameTakenError, NotEnrolledError
 from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError
@@ -56,32 +58,38 @@ def create_app(context: Context) -> Guard:
     app.include_router(metrics.router)
     app.include_router(pages)
     app.mount("/static", StaticFiles(directory=STATIC))
-    generate = app.openapi
-    app.openapi = lambda: _with_security(generate())  # type: ignore[method-assign]
-    return Guard(app, context.credentials)
+    generate, permissions = app.openapi, Permissions(app.routes)
+    app.openapi = lambda: _with_security(generate(), permissions)  # type: ignore[method-assign]
+    return Guard(app, context.credentials, permissions)
 
 
 @pages.get("/")
+@for_viewers
 def console() -> Response:
     return FileResponse(STATIC / "index.html")
 
 
 @pages.get("/login")
+@for_anyone
 def login_form() -> Response:
     return login_page()
 
 
 @pages.post("/login")
+@for_anyone
 def log_in(request: Request, shared: Shared, key: Annotated[str, Form()] = "") -> Response:
     try:
-        if not shared.credentials.key.matches(key.strip().encode(errors="replace")):
-            return login_page("That is not the key.", 401)
+        holder = shared.credentials.holder_of(key.strip().encode(errors="replace"))
     except NoKeyError as error:
         return login_page(str(error), 503)
+    if holder is None:
+        return login_page("That is not the key.", 401)
+    if holder.role not in for_viewers.roles:
+        return login_page("That key only identifies photos. It does not open the console.", 403)
     response = RedirectResponse("./", 303)
     response.set_cookie(
         shared.credentials.sessions.cookie_name,
-        shared.credentials.sessions.begin(),
+        shared.credentials.sessions.begin(holder),
         max_age=SESSION_S,
         secure=request.url.scheme == "https",
         httponly=True,
@@ -91,22 +99,27 @@ def log_in(request: Request, shared: Shared, key: Annotated[str, Form()] = "") -
 
 
 @pages.post("/logout")
+@for_every_key
 def log_out(request: Request, shared: Shared) -> Response:
-    shared.credentials.sessions.end(request)
+    shared.credentials.sessions.end(request, request.state.holder)
     response = RedirectResponse("login", 303)
     response.delete_cookie(shared.credentials.sessions.cookie_name)
     return response
 
 
-def _with_security(schema: dict[str, Any]) -> dict[str, Any]:
+def _with_security(schema: dict[str, Any], permissions: Permissions) -> dict[str, Any]:
     """The guard is outside the routes, so FastAPI does not know of it."""
     schema["components"]["securitySchemes"] = {
         "key": {"type": "apiKey", "in": "header", "name": "x-api-key"},
         "bearer": {"type": "http", "scheme": "bearer"},
     }
     schema["security"] = [{"key": []}, {"bearer": []}]
-    for path in OPEN_PATHS & schema["paths"].keys():
-        schema["paths"][path]["get"]["security"] = []
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            if (permission := permissions.of(method.upper(), path)).needs_key:
+                operation["x-roles"] = [role for role in Role if role in permission.roles]
+            else:
+                operation["security"] = []
     return schema
 
 

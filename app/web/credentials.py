@@ -1,4 +1,4 @@
-"""What a request can show to get in: the API key, or the cookie of a console session."""
+"""What a request can show to get in: a key, or the cookie of a console session."""
 
 import hmac
 import json
@@ -8,10 +8,12 @@ import secrets
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from starlette.requests import Request
 
+from canthus.app.api_keys import ApiKeys, Role, digest
 from canthus.app.kept_secrets import kept_secret, read_kept_secret
 from canthus.models.errors import CanthusError, InputError
 
@@ -28,8 +30,20 @@ class NoKeyError(CanthusError):
     """The key's file has become unusable, and nobody gets in until it is mended."""
 
 
+@dataclass(frozen=True)
+class Holder:
+    """Whoever has shown a key. The main key's holder has neither name nor digest."""
+
+    name: str | None
+    role: Role
+    digest: str = ""
+
+
+MAIN_HOLDER = Holder(None, Role.ADMIN)
+
+
 class Key:
-    """CANTHUS_API_KEY, or else the key in the gallery's folder as it is at this moment."""
+    """The main key: CANTHUS_API_KEY, or else what the gallery's folder holds at this moment."""
 
     def __init__(self, folder: Path) -> None:
         self._fixed = os.environ.get("CANTHUS_API_KEY", "").strip()
@@ -65,9 +79,10 @@ class Key:
 
 
 class Sessions:
-    """The console's logins. They outlast a restart, and end when the key changes.
+    """The console's logins. They outlast a restart, and end with the key that began them.
 
-    The file holds each cookie as signed with the key, from which neither can be recovered.
+    The file holds each cookie, joined to its key's digest, as signed with the main key. None of
+    the three can be recovered from that, and a new main key ends every login.
     """
 
     def __init__(self, folder: Path, key: Key) -> None:
@@ -82,23 +97,24 @@ class Sessions:
         """Browsers share cookies between ports, so two services on one host need two names."""
         return f"canthus_{self._key.sign('cookie')[:8]}"
 
-    def begin(self) -> str:
+    def begin(self, holder: Holder) -> str:
         """Returns the cookie's value."""
         token = secrets.token_urlsafe(32)
         with self._changing:
-            self._keep(self._ends_s | {self._key.sign(token): time.time() + SESSION_S})
+            self._keep(self._ends_s | {self._id(token, holder): time.time() + SESSION_S})
         return token
 
-    def end(self, request: Request) -> None:
-        ended = self._id(request)
+    def end(self, request: Request, holder: Holder) -> None:
+        ended = self._id(request.cookies.get(self.cookie_name, ""), holder)
         with self._changing:
             self._keep({id: end_s for id, end_s in self._ends_s.items() if id != ended})
 
-    def includes(self, request: Request) -> bool:
-        return self._ends_s.get(self._id(request), 0) > time.time()
+    def includes(self, request: Request, holder: Holder) -> bool:
+        token = request.cookies.get(self.cookie_name, "")
+        return self._ends_s.get(self._id(token, holder), 0) > time.time()
 
-    def _id(self, request: Request) -> str:
-        return self._key.sign(request.cookies.get(self.cookie_name, ""))
+    def _id(self, token: str, holder: Holder) -> str:
+        return self._key.sign(f"{holder.digest} {token}" if holder.digest else token)
 
     def _keep(self, ends_s: dict[str, float]) -> None:
         current = [(id, end_s) for id, end_s in ends_s.items() if end_s > time.time()]
@@ -114,11 +130,24 @@ class Credentials:
     def __init__(self, folder: Path) -> None:
         self.key = Key(folder)
         self.sessions = Sessions(folder, self.key)
+        self._named = ApiKeys(folder)
 
-    def admit(self, request: Request) -> bool:
-        """Whether the request may be answered now. Raises NoKeyError if none may."""
+    def holder_of(self, secret: bytes) -> Holder | None:
+        if self.key.matches(secret):
+            return MAIN_HOLDER
+        offered = digest(secret.strip())
+        return next((one for one in self._named_holders() if one.digest == offered), None)
+
+    def holder(self, request: Request) -> Holder | None:
+        """Whose key the request shows at this moment. Raises NoKeyError if none may get in."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         offers = [request.headers.get("x-api-key", ""), token if scheme.lower() == "bearer" else ""]
-        # Headers are decoded as Latin-1, so this gives back the bytes that were sent.
-        has_key = any(self.key.matches(offer.encode("latin-1")) for offer in offers if offer)
-        return has_key or self.sessions.includes(request)
+        for offer in filter(None, offers):
+            # Headers are decoded as Latin-1, so this gives back the bytes that were sent.
+            if holder := self.holder_of(offer.encode("latin-1")):
+                return holder
+        holders = [MAIN_HOLDER, *self._named_holders()]
+        return next((one for one in holders if self.sessions.includes(request, one)), None)
+
+    def _named_holders(self) -> list[Holder]:
+        return [Holder(key.name, key.role, key.digest) for key in self._named.all()]

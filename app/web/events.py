@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from canthus.app.spreadsheet import csv_chunks
 from canthus.app.web.context import Context, Shared
 from canthus.app.web.credentials import NoKeyError
+from canthus.app.web.permissions import for_viewers
 from canthus.stream.events import Event, EventType
 from canthus.stream.journal.journal import MAX_SEQ, Filters
 
@@ -54,6 +55,7 @@ Wanted = Annotated[Filters, Depends(_filters)]
 
 
 @router.get("/events")
+@for_viewers
 def list_events(
     shared: Shared,
     filters: Wanted,
@@ -74,6 +76,7 @@ def list_events(
 
 
 @router.get("/events.csv", response_class=StreamingResponse)
+@for_viewers
 def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:
     """Every match, oldest first."""
     return StreamingResponse(
@@ -84,6 +87,7 @@ def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:
 
 
 @router.get("/events/stream", response_class=StreamingResponse)
+@for_viewers
 def stream_events(
     request: Request,
     shared: Shared,
@@ -142,9 +146,9 @@ def _notice(name: Literal["gallery", "gap", "not_enrolled"], **fields: object) -
 
 
 def _is_still_admitted(request: Request, context: Context) -> bool:
-    """A stream outlives its admission when its session ends or the key changes."""
+    """A stream outlives its admission when its session ends or its key does."""
     try:
-        return context.credentials.admit(request)
+        return bool(context.credentials.holder(request) == request.state.holder)
     except NoKeyError:
         return False
 

@@ -6,6 +6,7 @@ from fastapi import APIRouter, UploadFile
 
 from canthus.app.results import FaceResult
 from canthus.app.web.context import MAX_PHOTO_BYTES, Shared, received
+from canthus.app.web.permissions import for_identifiers
 
 router = APIRouter(tags=["identify"])
 
@@ -16,6 +17,7 @@ class Identification:
 
 
 @router.post("/identify", max_body_size=MAX_PHOTO_BYTES)
+@for_identifiers
 async def identify(shared: Shared, file: UploadFile) -> Identification:
     """Every face in a photo, or the face in a scan. Nothing is kept, and no event is made."""
     upload = await received(file)

@@ -16,6 +16,7 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from canthus.app.web.context import Context, Shared
+from canthus.app.web.permissions import for_anyone, for_viewers
 
 router = APIRouter(tags=["monitoring"])
 
@@ -60,6 +61,7 @@ class _ServiceCollector(Collector):
 
 
 @router.get("/healthz")
+@for_anyone
 async def healthz(shared: Shared) -> Response:
     """200 while the classifier answers and the journal can be written, else 503. Needs no key."""
     healthy = shared.service.healthy
@@ -67,6 +69,7 @@ async def healthz(shared: Shared) -> Response:
 
 
 @router.get("/livez")
+@for_anyone
 async def livez(shared: Shared) -> Response:
     """503 only when a restart would help. On a full disk it would lose the events being held."""
     alive = shared.service.alive
@@ -74,6 +77,7 @@ async def livez(shared: Shared) -> Response:
 
 
 @router.get("/metrics", response_class=Response)
+@for_viewers
 def metrics(shared: Shared) -> Response:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
