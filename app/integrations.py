@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from pydantic import HttpUrl
+
 from canthus.app.bridges.settings import MqttSettings, WebhookSettings
 from canthus.models.errors import CanthusError
 
@@ -23,6 +25,7 @@ def attached(
     http: str | None = None,
     mqtt: MqttSettings | None = None,
     webhooks: Sequence[WebhookSettings] = (),
+    public_url: HttpUrl | None = None,
 ) -> Iterator[None]:
     """Enter it after the service, and leave it after the service too, for the closing events."""
     with ExitStack() as stack:
