@@ -70,6 +70,8 @@ def serve(settings: Settings, *, quiet: bool = False) -> None:
         keys=settings.keys,
         retention_days=settings.retention_days,
         stuck_after_s=settings.stuck_after_s,
+        pictures=settings.pictures,
+        picture_days=settings.picture_days,
     )
     service = Service(site)
 

@@ -23,6 +23,7 @@ from canthus.models.options import (
     SvmName,
 )
 from canthus.stream.capture.cameras import Camera
+from canthus.stream.pictures import album
 from canthus.stream.processes.supervisor import STUCK_AFTER_S
 
 MAX_SETTINGS_BYTES = 1_000_000
@@ -42,6 +43,8 @@ class Settings(BaseModel):
     svm: SvmName = Options.svm
     evidence: EvidenceName = Options.evidence
     retention_days: Annotated[float, Field(gt=0)] | None = None
+    pictures: album.Keeping = "memory"
+    picture_days: Annotated[float, Field(gt=0)] = album.DEFAULT_DAYS
     stuck_after_s: Annotated[float, Field(ge=2)] = STUCK_AFTER_S
     publish: str | None = None
     listen: str | None = None

@@ -11,7 +11,7 @@ from canthus.stream.journal.journal import Entry
 
 _PLAIN = ["seq", "time", "type", "camera"]
 _REST = ["confidence", "duration", "reason", "detail", "matcher", "media_time", "track", "id"]
-COLUMNS = [*_PLAIN, "name", "person_id", "x", "y", "width", "height", *_REST]
+COLUMNS = [*_PLAIN, "name", "person_id", "x", "y", "width", "height", *_REST, "corrected"]
 _FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 _CHUNK = 65_536
 
@@ -39,6 +39,7 @@ def csv_chunks(entries: Iterable[Entry]) -> Iterator[str]:
                 person.get("id"),
                 *(event["box"] or [None] * 4),
                 *rest(event),
+                "yes" if event["corrected"] else None,
             ]
         )
         if buffer.tell() >= _CHUNK:

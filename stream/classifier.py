@@ -2,8 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
+from canthus.gallery.match.lookalikes import packed
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.match.tally import ColourTally, Tally
 from canthus.models.errors import CanthusError
@@ -18,7 +19,10 @@ from canthus.stream.messages import (
     Shortlist,
     TellDeparture,
     TellLook,
+    TellWaiting,
 )
+from canthus.stream.notices import Notice
+from canthus.stream.processes.control import Pictured
 from canthus.stream.visit import Visits
 
 CORRECTABLE_VISITS = 500
@@ -27,7 +31,13 @@ CORRECTABLE_VISITS = 500
 class Classifier:
     """Serves any number of cameras. Requests with unusable vectors raise ValueError."""
 
-    def __init__(self, recognizer: Recognizer) -> None:
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        tell: Callable[[str, Pictured | Notice], object] = lambda *_: None,
+    ) -> None:
+        """`tell` is given a camera's name, and what is said of a visit ahead of its events."""
+        self._tell = tell
         self._recognizer, self._revision = recognizer, recognizer.revision
         self.visits: dict[str, Visits] = {}
         self._named: OrderedDict[str | None, tuple[str, Evidence]] = OrderedDict()
@@ -35,11 +45,16 @@ class Classifier:
 
     def handle(self, camera: str, request: Request) -> tuple[Reply, list[Event]]:
         self._follow_gallery()
-        visits = self.visits.setdefault(camera, Visits(camera, self._new_tally))
+        visits = self.visits.setdefault(
+            camera, Visits(camera, self._new_tally, partial(self._tell, camera))
+        )
         if isinstance(request, AskShortlist):
             return self._shortlist(visits, request), []
         if isinstance(request, TellDeparture):
             return Advice(), visits.depart(request)
+        if isinstance(request, TellWaiting):
+            visits.wait(request)
+            return Advice(), []
         assert isinstance(request, TellLook)
         advice, events = visits.look(request)
         for event in events:
@@ -52,12 +67,16 @@ class Classifier:
         self._follow_gallery()
         return self.visits.pop(camera).close() if camera in self.visits else []
 
-    def correct(self, track: str) -> None:
-        """The name given to this recent visit was wrong. Stores the visitor as a look-alike."""
+    def correct(self, track: str) -> str:
+        """This recent visit got a wrong name. Stores a look-alike of it, whose id it returns."""
         self._follow_gallery()
         if track not in self._named:
             raise CanthusError("this visit's face is no longer held; correct their next visit")
-        self._recognizer.add_lookalike(*self._named.pop(track))
+        (person_id, evidence), recognizer = self._named[track], self._recognizer
+        arrays = packed(evidence.summary())
+        lookalike = recognizer.store.add_lookalike(person_id, recognizer.describer.key, arrays)
+        recognizer.refresh()
+        return lookalike.id
 
     def _remember(self, track: str | None, person_id: str, tally: Tally) -> None:
         if isinstance(tally, ColourTally):

@@ -60,6 +60,8 @@ class Event(BaseModel):
     """On `departed`: why the visit stayed undecided, if it did."""
     detail: str | None = None
     """On `camera_down`: what went wrong."""
+    corrected: bool = False
+    """Whether `person`, and the verdict's `type`, are a person's word and not Canthus's."""
 
     @field_serializer("time", when_used="json-unless-none")
     def _utc_milliseconds(self, time: datetime) -> str:

@@ -16,7 +16,9 @@ from canthus.models.errors import Reason
 from canthus.models.options import Options
 from canthus.models.scoring.evidence import Doubt
 from canthus.stream.capture.cameras import CameraName
-from canthus.stream.processes.control import Detail, Note, Record
+from canthus.stream.pictures.snapshots import Snapshot
+from canthus.stream.processes.control import Detail, Note
+from canthus.stream.record import Record
 
 MAX_MESSAGE_BYTES = 16_000_000
 MOST_VECTORS = 64
@@ -94,6 +96,14 @@ class AboutTrack(Message):
     track: Id
     started_s: Seconds
     moment: Moment
+    snapshot: Snapshot | None = None
+    """Of this look. In other messages, the best sight of a face that has had no look."""
+
+
+class TellWaiting(AboutTrack):
+    """A face has stayed in view for a while, and has no verdict."""
+
+    kind: Literal["waiting"] = "waiting"
 
 
 class TellLook(AboutTrack):
@@ -128,6 +138,8 @@ class Ack(Message):
     """Its `Describer.key`. Vectors of one describer mean nothing to another."""
     revision: int
     wants_preview: bool
+    wants_clean_preview: bool = False
+    wants_snapshots: bool = False
 
 
 class Shortlist(Message):
@@ -162,7 +174,7 @@ class Refusal(Message):
     cause: str
 
 
-Request = Hello | Status | AskShortlist | TellLook | TellDeparture
+Request = Hello | Status | AskShortlist | TellLook | TellWaiting | TellDeparture
 Reply = Ack | Shortlist | Advice | Refusal
 REQUESTS: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
 REPLIES: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])

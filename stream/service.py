@@ -23,6 +23,8 @@ from canthus.stream.journal.journal import Journal
 from canthus.stream.journal.publisher import JournalFeed, Publisher
 from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys
+from canthus.stream.notices import Notice, Notices
+from canthus.stream.pictures import album
 from canthus.stream.processes import control
 from canthus.stream.processes.children import Child, RepeatedLogFilter
 from canthus.stream.processes.control import CameraHealth, Report, Task
@@ -59,6 +61,8 @@ class Site:
     retention_days: float | None = None
     """Becomes the gallery's. With None, the gallery's holds."""
     stuck_after_s: float = STUCK_AFTER_S
+    pictures: album.Keeping = "memory"
+    picture_days: float = album.DEFAULT_DAYS
 
 
 def running_matcher(gallery: Path) -> str | None:
@@ -82,6 +86,7 @@ class Service:
         """What the classifier uses, once it has started."""
         self.failed = threading.Event()
         """The service cannot go on. Leaving it raises the cause."""
+        self.notices = Notices()
         self._site = site
         self._failure: BaseException | None = None
         self._stopping = threading.Event()
@@ -103,6 +108,7 @@ class Service:
                 fix = "stop it, or give it all the cameras"
                 raise InputError(site.gallery, "a service is already using it", fix) from None
             self._settle_retention()
+            self.pictures = album.Album(self.journal, site.pictures, site.picture_days)
             endpoints = [events_endpoint(site.gallery), *([site.publish] if site.publish else [])]
             self._publisher = Publisher(JournalFeed(self.journal), endpoints, Keys.at(site.keys))
             stack.callback(self._publisher.close)
@@ -110,7 +116,11 @@ class Service:
             self._recorder = Recorder(self.journal, self._announce)
             stack.callback(self._recorder.close, "Canthus was stopped")
             task = Task(
-                gallery=site.gallery, options=site.options, listen=site.listen, keys=site.keys
+                gallery=site.gallery,
+                options=site.options,
+                listen=site.listen,
+                keys=site.keys,
+                pictures=site.pictures != "off",
             )
             self._supervisor = Supervisor(task, site.stuck_after_s)
             self._classifier = self._supervisor.classifier
@@ -190,17 +200,20 @@ class Service:
             self._supervisor.remove_camera(name)
             self._health.pop(name, None)
 
-    def preview(self, camera: str, timeout_s: float = 2.0) -> bytes | None:
+    def preview(
+        self, camera: str, timeout_s: float = 2.0, *, is_clean: bool = False
+    ) -> bytes | None:
         """The camera's next picture as JPEG. Workers draw them only while this is being called."""
         child = self._supervisor.holder(camera) or self._classifier
-        order = control.Preview(camera=camera)
+        order = control.Preview(camera=camera, is_clean=is_clean)
         return self._ask(child, order, timeout_s) if camera in self._health else None
 
-    def correct(self, track: str) -> None:
-        """Keep the face of this recent visit from getting the name that it got."""
+    def correct(self, track: str) -> str:
+        """Keep this recent visit's face from the name that it got. Returns the look-alike's id."""
         outcome = self._ask(self._classifier, control.Correct(track=track), _CORRECTION_TIMEOUT_S)
         if outcome is None or outcome.problem:
             raise CanthusError(outcome.problem if outcome else "the classifier is busy; try again")
+        return str(outcome.lookalike_id)
 
     def _ask(self, child: Child, order: control.Order, timeout_s: float) -> Any:
         """What comes of an order, or None. Callers who give the same order share its answer."""
@@ -234,7 +247,9 @@ class Service:
             try:
                 self._check_files()
                 self.journal.store.revision()  # forgets whoever has expired
+                self.pictures.tidy()
                 if time.monotonic() >= prune_at_s:
+                    self.pictures.prune()
                     retention.prune(self.journal)
                     prune_at_s = time.monotonic() + _PRUNE_S
                 if (matcher := self.matcher_name or "") != self.journal.database.fact(
@@ -253,10 +268,18 @@ class Service:
 
     def _hear(self, child: Child, report: Report) -> None:
         match report:
-            case control.Output(items=[control.Figures(health=health, jpeg=jpeg)], camera=name):
+            case control.Output(items=[control.Figures(health=health) as figures], camera=name):
                 self._show(name, health.model_dump(exclude={"name", "up", "detail"}))
-                if jpeg:
-                    self._answer(control.Preview(camera=name), jpeg)
+                for is_clean, jpeg in ((False, figures.jpeg), (True, figures.clean_jpeg)):
+                    if jpeg:
+                        self._answer(control.Preview(camera=name, is_clean=is_clean), jpeg)
+            case control.Output(items=[control.Pictured() as told]):
+                try:
+                    self.pictures.keep(told.track, told.snapshots, told.person_id)
+                except StorageError as error:
+                    self._log_filter.log(str(error), logging.ERROR)
+            case control.Output(items=[Notice() as notice]):
+                self.notices.tell(notice)
             case control.Output(items=[Event(track=None) as event]):
                 self._set_state(event.camera, event.type is EventType.CAMERA_UP, event.detail)
             case control.Output(items=items):

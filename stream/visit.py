@@ -5,7 +5,8 @@ lost and found again, or in a mirror. They share its id, and the last to end say
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any
 from uuid import uuid4
@@ -17,12 +18,25 @@ from canthus.models.errors import Reason
 from canthus.models.face.pose import BOX_PUPILS
 from canthus.models.scoring.decision import Outcome
 from canthus.stream.events import Event, EventPerson, EventType
-from canthus.stream.messages import AboutTrack, Advice, Moment, SensorName, TellDeparture, TellLook
+from canthus.stream.messages import (
+    AboutTrack,
+    Advice,
+    Moment,
+    SensorName,
+    TellDeparture,
+    TellLook,
+    TellWaiting,
+)
+from canthus.stream.notices import Notice
+from canthus.stream.pictures.snapshots import Snapshot, best_of
+from canthus.stream.processes.control import Pictured
 
 MOST_VISITS = 256
 """Open at once on one camera. A worker has fewer tracks, so only a faulty one reaches this."""
 EARLY_LOOKS, EARLY_S = 2, 0.8
 """`unknown` is said during a visit only after this much. A better view may yet come."""
+Tell = Callable[[Pictured | Notice], object]
+"""Takes what is said of a visit besides its events, ahead of them."""
 
 
 class State(Enum):
@@ -51,6 +65,8 @@ class Visit:
     decided_by: Moment | None = None
     comparison: Comparison | None = None
     """What the newest look led to. None if the visit had its name before."""
+    snapshots: list[Snapshot] = field(default_factory=list)
+    """Of its best looks, the best first."""
 
     @property
     def is_decided(self) -> bool:
@@ -73,9 +89,17 @@ class Visit:
         if not self.tally.add(look.look, look.errors, look.doubt):
             return False
         self.moment, self.comparison = look.moment, None
+        if look.snapshot:
+            earlier = self.snapshots if self.tally.looks > 1 else []
+            self.snapshots = best_of([*earlier, look.snapshot])
         if look.doubt and self.state is State.OPEN:
             self.state = State.CROSSED
         return True
+
+    def glimpse(self, told: AboutTrack) -> None:
+        """Until there is a look, the worker's best sight of the face stands for the visit."""
+        if told.snapshot and not self.tally.looks:
+            self.snapshots = [told.snapshot]
 
     def compare(self, moment: Moment) -> Comparison:
         self.comparison = self.tally.compare(moment.box[2] / BOX_PUPILS[0])
@@ -91,22 +115,26 @@ class Visit:
         """This face is someone who is here already."""
         self.state, self.named, self.decided_by = State.NAMED, earlier.named, earlier.decided_by
         self.id, self.started_s = earlier.id, earlier.started_s
+        self.snapshots = best_of([*earlier.snapshots, *self.snapshots])
 
     def vacate(self, now: Moment, tally: Tally) -> None:
         """Its person is on another track, so whoever this one shows next is a new arrival."""
         self.state, self.named, self.decided_by, self.tally = State.VACATED, None, None, tally
         self.id, self.started_s, self.moment = uuid4().hex, now.media_time, now
+        self.snapshots = []
 
     def forget(self, tally: Tally) -> None:
         """Its person has been erased. It still has to depart, with nothing of them."""
-        self.state, self.named, self.tally = State.UNKNOWN, None, tally
+        self.state, self.named, self.tally, self.snapshots = State.UNKNOWN, None, tally, []
 
 
 class Visits:
     """One camera's visits, by the worker's track."""
 
-    def __init__(self, camera: str, new_tally: Callable[[SensorName], Tally]) -> None:
-        self._camera, self._new_tally = camera, new_tally
+    def __init__(
+        self, camera: str, new_tally: Callable[[SensorName], Tally], tell: Tell = lambda _: None
+    ) -> None:
+        self._camera, self._new_tally, self._tell = camera, new_tally, tell
         self.by_track: dict[str, Visit] = {}
 
     def look(self, look: TellLook) -> tuple[Advice, list[Event]]:
@@ -130,10 +158,23 @@ class Visits:
             events.append(self._decision(visit))
         return visit.advice(said.is_close), events
 
+    def wait(self, waiting: TellWaiting) -> None:
+        """Give notice of a face that is still in view, if it is still undecided."""
+        visit = self.by_track.get(waiting.track) or self._begin(waiting)
+        if visit.state not in (State.OPEN, State.CROSSED):
+            return
+        if len(self.by_track) < MOST_VISITS:
+            self.by_track[waiting.track] = visit
+        visit.glimpse(waiting)
+        self._tell_snapshots(visit)
+        time = waiting.moment.time or datetime.now(UTC)
+        self._tell(Notice(kind="undecided", track=visit.id, camera=self._camera, time=time))
+
     def depart(self, departure: TellDeparture) -> list[Event]:
         visit = self.by_track.pop(departure.track, None) or self._begin(departure)
         if departure.reason is Reason.NO_FACE and not visit.is_decided:
             return []
+        visit.glimpse(departure)
         return self._end(visit, departure)
 
     def close(self) -> list[Event]:
@@ -206,7 +247,13 @@ class Visits:
         kind = EventType.IDENTIFIED if visit.named else EventType.UNKNOWN
         return self._event(kind, visit, visit.moment, evidence=evidence)
 
+    def _tell_snapshots(self, visit: Visit) -> None:
+        if visit.snapshots:
+            person_id = visit.named.person.id if visit.named else None
+            self._tell(Pictured(track=visit.id, person_id=person_id, snapshots=visit.snapshots))
+
     def _event(self, kind: EventType, visit: Visit, moment: Moment, **details: Any) -> Event:
+        self._tell_snapshots(visit)
         return Event(
             type=kind,
             camera=self._camera,

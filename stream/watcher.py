@@ -20,15 +20,21 @@ from canthus.models.face.frames import Frame
 from canthus.models.face.frontal import to_frontal
 from canthus.models.face.pose import Face
 from canthus.models.rgd import RayModel, error_vector, ray_points_mm
-from canthus.models.scoring.evidence import Doubt
+from canthus.models.scoring.evidence import Doubt, quality
+from canthus.models.scoring.look import Look
 from canthus.stream import messages
 from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
 from canthus.stream.messages import Advice, Exchange, Moment, Request
+from canthus.stream.pictures import snapshots
 from canthus.stream.sensors.sensor import Measurement, Sensor
 from canthus.stream.tracks import Track, Tracker
 
 RESTING_SPEED = 3.0
 """In pupil distances a second. A settled face that is slower is followed less often."""
+UNDECIDED_AFTER_S = 2.0
+"""A face that is large enough for this long without a verdict is reported while it is there."""
+BETTER_SIGHT = 1.3
+"""How many times as good a sight must be, of a face that gets no look, to be taken instead."""
 _DRAWN_RAYS_MM = ray_points_mm(24, 10, 5.0)
 
 
@@ -55,12 +61,20 @@ class _Followed:
     attention: Attention = field(default_factory=Attention)
     passed_over: Reason | None = None
     last_look: Measurement | None = None
+    best_sight: snapshots.Snapshot | None = None
+    """Held only until its first look."""
+    overdue_s: float | None = None
+    """When it is to be reported, if it has no verdict by then. Infinite once it has been."""
 
 
 class Watcher:
     """For one source, whose frames come in order of time. Finish each exchange before the next."""
 
-    def __init__(self, sensor: Sensor, skipped: Counter[Reason] | None = None) -> None:
+    def __init__(
+        self, sensor: Sensor, skipped: Counter[Reason] | None = None, *, is_live: bool = False
+    ) -> None:
+        """Only a live one tells of faces that stay undecided."""
+        self.takes_snapshots, self._is_live = False, is_live
         self.skipped = Counter() if skipped is None else skipped
         """How many faces left without a single look, and why."""
         self._sensor, self._tracker = sensor, Tracker()
@@ -131,27 +145,57 @@ class Watcher:
         followed.passed_over = self._sensor.passes_over(track)
         if not followed.passed_over and self._sensor.wants(followed.attention, track):
             look = self._sensor.measure(frame, track, followed.attention.looks)
-            advice = yield from self._tell(track, look, moment)
+            snapshot = self._snapshot(frame, look)
+            advice = yield from self._tell(track, look, moment, snapshot)
             if advice.standing == "someone_else":
                 track = self._tracker.split(track)
                 followed = self._followed[track] = _Followed(moment, self._now_s)
-                advice = yield from self._tell(track, look, moment)
-            track.doubt, followed.last_look = Doubt.NONE, look
+                advice = yield from self._tell(track, look, moment, snapshot)
+            track.doubt, followed.last_look, followed.best_sight = Doubt.NONE, look, None
             followed.attention.looked(track.face, self._now_s, advice)
             for other, its in self._followed.items() if advice.recheck else ():
                 if other.id in advice.recheck:
                     its.attention = its.attention.afresh(advice.recheck[other.id])
         followed.moment = moment
+        if self._sensor.is_real(track):
+            self._keep_sight(track, frame)
+            yield from self._tell_if_overdue(track)
+
+    def _snapshot(self, frame: Frame, look: Measurement) -> snapshots.Snapshot | None:
+        if not (self.takes_snapshots and look.seen):
+            return None
+        return snapshots.take(frame, look.seen.face, Look.from_arrays(look.look).weight)
+
+    def _keep_sight(self, track: Track, frame: Frame) -> None:
+        followed = self._followed[track]
+        if self.takes_snapshots and not followed.attention.looks:
+            worth, best = quality(track.face.pupils_px, track.face.turn_deg), followed.best_sight
+            if best is None or worth > BETTER_SIGHT * best.worth:
+                followed.best_sight = snapshots.take(frame, track.face, worth)
+
+    def _tell_if_overdue(self, track: Track) -> Exchange:
+        followed = self._followed[track]
+        if not self._is_live or followed.passed_over is Reason.TOO_SMALL:
+            return
+        if followed.overdue_s is None:
+            followed.overdue_s = self._now_s + UNDECIDED_AFTER_S
+        if self._now_s >= followed.overdue_s and not followed.attention.settled:
+            followed.overdue_s = math.inf
+            yield messages.TellWaiting(**self._about(track, followed.moment, followed.best_sight))
 
     def _tell(
-        self, track: Track, measured: Measurement, moment: Moment
+        self,
+        track: Track,
+        measured: Measurement,
+        moment: Moment,
+        snapshot: snapshots.Snapshot | None,
     ) -> Generator[Request, Any, Advice]:
         errors = {}
         if measured.seen:
             models = yield from self._shortlist(track, measured)
             errors = {id: error_vector(measured.seen.rays, model) for id, model in models.items()}
         advice: Advice = yield messages.TellLook(
-            **self._about(track, moment),
+            **self._about(track, moment, snapshot),
             is_real=self._sensor.is_real(track),
             doubt=track.doubt,
             gone_before=[
@@ -180,11 +224,14 @@ class Watcher:
             self.skipped[followed.passed_over or Reason.TOO_SMALL] += 1
         if is_real or followed.attention.looks:
             reason = followed.passed_over if is_real else Reason.NO_FACE
-            yield messages.TellDeparture(**self._about(track, followed.moment), reason=reason)
+            about = self._about(track, followed.moment, followed.best_sight)
+            yield messages.TellDeparture(**about, reason=reason)
 
-    def _about(self, track: Track, moment: Moment) -> dict[str, Any]:
-        sensor = self._sensor.name
-        return {"sensor": sensor, "track": track.id, "started_s": track.started_s, "moment": moment}
+    def _about(
+        self, track: Track, moment: Moment, snapshot: snapshots.Snapshot | None
+    ) -> dict[str, Any]:
+        about = {"sensor": self._sensor.name, "track": track.id, "started_s": track.started_s}
+        return about | {"moment": moment, "snapshot": snapshot}
 
 
 def _marks(seen: Observation | None, face: Face) -> tuple[Floats | None, Floats]:

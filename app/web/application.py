@@ -12,7 +12,16 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartParser
 
 from canthus.app.api_keys import Role
-from canthus.app.web import cameras, compreface, events, identify, lookalikes, metrics, people
+from canthus.app.web import (
+    cameras,
+    compreface,
+    events,
+    identify,
+    lookalikes,
+    metrics,
+    people,
+    teaching,
+)
 from canthus.app.web.access import STATIC, Guard, login_page, problem
 from canthus.app.web.context import MAX_JSON_BYTES, MAX_PHOTO_BYTES, Context, Shared
 from canthus.app.web.credentials import SESSION_S, NoKeyError
@@ -50,11 +59,12 @@ def create_app(context: Context) -> Guard:
         },
     )
     app.state.context = context
-    for module in (people, lookalikes, identify, events, cameras):
+    for module in (people, teaching, lookalikes, identify, events, cameras):
         app.include_router(
             module.router, prefix="/api/v1", dependencies=[Depends(refuse_unknown_fields)]
         )
     app.include_router(compreface.router, prefix="/api/v1/recognition")
+    app.include_router(teaching.links)
     app.include_router(metrics.router)
     app.include_router(pages)
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -75,4 +75,7 @@ _FACTS = (
         hex(randomblob(16))))""",
 )
 
-MIGRATIONS = (_FORMAT_1, _TEMPLATES_BY_CHANNEL, _SIDES, _FACTS)
+# Someone who was merged into another is also in `forgotten`. Their heir has their visits.
+_MERGES = ("CREATE TABLE merged (id TEXT PRIMARY KEY, heir TEXT NOT NULL)",)
+
+MIGRATIONS = (_FORMAT_1, _TEMPLATES_BY_CHANNEL, _SIDES, _FACTS, _MERGES)

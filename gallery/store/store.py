@@ -103,6 +103,13 @@ class Store:
         query = f"SELECT person, name FROM names WHERE person {_AMONG}"
         return dict(self.database.rows(query, json.dumps(list(ids))))
 
+    def present_ids(self, ids: Collection[str]) -> dict[str, str]:
+        """What each id is now: itself, or its heir's after a merge. The forgotten are left out."""
+        query = f"""SELECT id, id FROM people WHERE id {_AMONG} UNION ALL
+            SELECT merged.id, heir FROM merged JOIN people ON people.id = heir
+            WHERE merged.id {_AMONG}"""
+        return dict(self.database.rows(query, *[json.dumps(list(ids))] * 2)) if ids else {}
+
     def add(
         self,
         name: str,

@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 STATUS_S = 0.5
 PREVIEW_S, PREVIEW_LASTS_S = 0.2, 3.0
 """Between previews, and how long they go on after someone has asked for one."""
-PREVIEW_WIDTH_PX = 960
+PREVIEW_WIDTH_PX, CLEAN_WIDTH_PX = 960, 1920
+PREVIEW_QUALITY, CLEAN_QUALITY = 75, 92
 
 
 class LiveCamera:
@@ -43,7 +44,9 @@ class LiveCamera:
         self._skipped: Counter[Reason] = Counter()
         self._revision: int | None = None
         self._frames = self._frames_at_status = 0
-        self._status_s = self._preview_until_s = time.monotonic()
+        self._status_s = time.monotonic()
+        self._preview_until_s = dict.fromkeys([False, True], self._status_s)
+        """By whether the preview is a clean one."""
         self._fps = self._delay_s = 0.0
 
     @property
@@ -74,8 +77,8 @@ class LiveCamera:
             log.warning("%s. Trying again.", error)
         return not self.is_removed
 
-    def show_preview(self) -> None:
-        self._preview_until_s = time.monotonic() + PREVIEW_LASTS_S
+    def show_preview(self, is_clean: bool = False) -> None:
+        self._preview_until_s[is_clean] = time.monotonic() + PREVIEW_LASTS_S
 
     def close(self) -> None:
         self._source.close()
@@ -83,7 +86,8 @@ class LiveCamera:
     def _see(self, shot: Shot, describer: Describer) -> Exchange:
         if self._view is None or self._view[1].connection != shot.connection:
             yield from self._close_visits()
-            self._view = Watcher(ColourSensor(describer, self._camera), self._skipped), shot
+            sensor = ColourSensor(describer, self._camera)
+            self._view = Watcher(sensor, self._skipped, is_live=True), shot
             self._trouble = None
             yield from self._tell_status()  # so that `camera_up` comes before any visit
         self._view = watcher, _ = self._view[0], shot
@@ -98,16 +102,23 @@ class LiveCamera:
 
     def _is_status_due(self) -> bool:
         now_s = time.monotonic()
-        return now_s >= self._status_s + (PREVIEW_S if now_s < self._preview_until_s else STATUS_S)
+        is_shown = now_s < max(self._preview_until_s.values())
+        return now_s >= self._status_s + (PREVIEW_S if is_shown else STATUS_S)
 
     def _tell_status(self) -> Exchange:
-        figures = Figures(health=self._health(), jpeg=self._preview())
+        figures = Figures(
+            health=self._health(), jpeg=self._preview(False), clean_jpeg=self._preview(True)
+        )
         if self._report:
             self._report(Output(camera=self.name, items=[figures]))
         note = None if self._report else figures
         ack = yield Status(up=bool(self._view), detail=self._trouble, note=note)
         if ack.wants_preview:
             self.show_preview()
+        if ack.wants_clean_preview:
+            self.show_preview(is_clean=True)
+        if self._view:
+            self._view[0].takes_snapshots = ack.wants_snapshots
         if self._view and ack.revision != self._revision:
             self._view[0].reconsider()
         self._revision = ack.revision
@@ -131,12 +142,15 @@ class LiveCamera:
             skipped=self._skipped,
         )
 
-    def _preview(self) -> bytes | None:
-        if not self._view or time.monotonic() >= self._preview_until_s:
+    def _preview(self, is_clean: bool) -> bytes | None:
+        if not self._view or time.monotonic() >= self._preview_until_s[is_clean]:
             return None
         watcher, shot = self._view
         height, width = shot.frame.grey.shape
-        shrink = -(-width // PREVIEW_WIDTH_PX)
-        picture = draw(shot.frame.rgb(0, 0, width, height, shrink), watcher.overlays(), 1 / shrink)
+        shrink = -(-width // (CLEAN_WIDTH_PX if is_clean else PREVIEW_WIDTH_PX))
+        picture = shot.frame.rgb(0, 0, width, height, shrink)
+        if not is_clean:
+            picture = draw(picture, watcher.overlays(), 1 / shrink)
+        quality = CLEAN_QUALITY if is_clean else PREVIEW_QUALITY
         bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-        return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
+        return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -88,6 +88,9 @@ def _write(journal: Journal, target: Path, scratch: Path) -> None:
             except StorageError as error:  # not the database's fault, which has been read whole
                 database.check_in_place()
                 raise InputError(target, "cannot be written", "free some space") from error
+            if database is journal.database:  # a picture must not outlive its retention
+                with closing(Database(snapshot)) as copy:
+                    copy.rows("DELETE FROM pictures")
             _move_into(archive, snapshot, check_current)
     with draft.open("r+b") as file:
         os.fsync(file.fileno())

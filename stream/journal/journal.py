@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 from canthus.gallery.store.database import JOURNAL_FILE, Database, insert
 from canthus.gallery.store.store import Store
 from canthus.stream.events import Event, EventPerson, EventType
-from canthus.stream.journal import continuity
-from canthus.stream.journal.schema import MIGRATIONS, REDACT
+from canthus.stream.journal import continuity, corrections
+from canthus.stream.journal.schema import MIGRATIONS, OF_TRACK, REDACT
 
 MAX_SEQ = 2**63 - 1
 _BATCH = 2000
@@ -86,15 +86,17 @@ class Journal:
         with self.database.transaction() as connection:
             # Asked under the journal's lock: a person who is forgotten just after this line has
             # their events redacted as soon as the lock is free, these among them.
-            enrolled = self.store.names({event.person.id for event in events if event.person})
+            now_ids = self.store.present_ids({event.person.id for event in events if event.person})
             for event in events:
-                person_id = event.person and event.person.id
+                person_id = event.person and now_ids.get(event.person.id, event.person.id)
                 at = event.time.timestamp() if event.time else now
                 body = event.model_copy(update={"seq": 0, "person": None}).model_dump_json()
                 columns = {"type": event.type, "camera": event.camera, "person": person_id}
                 seq = insert(connection, "events", time=at, body=body, **columns)
-                if person_id and person_id not in enrolled:
+                if event.person and event.person.id not in now_ids:
                     connection.execute(f"{REDACT} WHERE seq = ?", [seq])
+                if event.track:
+                    corrections.apply(connection, event.track)
                 if event.type == EventType.DEPARTED:
                     connection.execute("DELETE FROM open_visits WHERE track = ?", [event.track])
                 elif event.track:
@@ -111,6 +113,11 @@ class Journal:
             f"SELECT {_COLUMNS} FROM open_visits CROSS JOIN events USING (seq) ORDER BY seq"
         )
         return [event for event in _parsed(self._entries(rows)) if event.track]
+
+    def visit(self, track: str) -> list[Event]:
+        """One visit's events, oldest first."""
+        query = f"SELECT {_COLUMNS} FROM events WHERE {OF_TRACK} = ? ORDER BY seq"
+        return [e for e in _parsed(self._entries(self.database.rows(query, track))) if e.track]
 
     def last_seq(self) -> int:
         """The newest number given out, or 0. Retention does not lower it."""
@@ -233,6 +240,8 @@ class Journal:
             elif person_id:  # forgotten, and about to be redacted
                 type, camera = EventType.REDACTED, ""
                 body = Event(id=json.loads(body)["id"], type=type, camera=camera).model_dump_json()
+            if '"corrected":' not in body:  # written before there were corrections
+                body = f'{body[:-1]},"corrected":false}}'
             entries.append(Entry(seq, type, camera, body.replace('"seq":0', f'"seq":{seq}', 1)))
         return entries
 

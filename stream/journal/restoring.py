@@ -150,10 +150,23 @@ def _restore_events(
         )
         connection.execute(f"UPDATE main.positions SET seq = ({continuity.LAST_SEQ})")
         connection.execute("INSERT OR IGNORE INTO main.positions SELECT * FROM backup.positions")
+    _restore_corrections(connection)
+    connection.execute("REPLACE INTO main.merged SELECT * FROM main.merged ORDER BY rowid")
     connection.execute("REPLACE INTO forgotten SELECT id FROM main.forgotten")  # redacts afresh
     following = f"SELECT coalesce(min(seq) - 1, ({continuity.LAST_SEQ})) FROM main.events"
     end = value(f"{following} WHERE seq > ?", saved)
     return events, 0, (saved + 1, end) if end > saved else None
+
+
+def _restore_corrections(connection: sqlite3.Connection) -> None:
+    """So that the corrected visits that have come back can still be undone."""
+    is_back = "seq IN (SELECT seq FROM main.events WHERE json_extract(body, '$.corrected'))"
+    connection.execute(
+        f"""INSERT OR IGNORE INTO main.corrections SELECT * FROM backup.corrections
+        WHERE track IN (SELECT track FROM backup.originals WHERE {is_back})"""
+    )
+    query = f"INSERT OR IGNORE INTO main.originals SELECT * FROM backup.originals WHERE {is_back}"
+    connection.execute(query)
 
 
 def _return_visits(connection: sqlite3.Connection, enrolled: set[str]) -> None:

@@ -42,6 +42,11 @@ def prune(journal: Journal) -> int:
             upto = min(journal.first_seq() + _BATCH, end)
             deleted += connection.execute("DELETE FROM events WHERE seq <= ?", [upto]).rowcount
             connection.execute("DELETE FROM open_visits WHERE seq <= ?", [upto])
+            connection.execute(
+                """DELETE FROM corrections WHERE track IN
+                (SELECT track FROM originals WHERE seq <= ?)""",
+                [upto],
+            )
             set_fact(connection, "pruned", upto)  # so that no restore brings them back
     journal.database.empty_log(wait_s=0)
     return deleted

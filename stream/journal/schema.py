@@ -54,4 +54,33 @@ _CONTINUITY: Migration = (
     _note_the_past,
 )
 
-MIGRATIONS = (_FORMAT_1, _CONTINUITY)
+OF_TRACK = "json_extract(body, '$.track')"
+_VISITS = (
+    f"CREATE INDEX events_by_track ON events ({OF_TRACK})",
+    # `face` is the rest of a snapshot, as JSON.
+    """CREATE TABLE pictures (
+        track TEXT NOT NULL, time REAL NOT NULL, person TEXT, face TEXT NOT NULL,
+        jpeg BLOB NOT NULL)""",
+    "CREATE INDEX pictures_by_track ON pictures (track)",
+    "CREATE INDEX pictures_by_time ON pictures (time)",
+    """CREATE TABLE corrections (
+        track TEXT PRIMARY KEY, time REAL NOT NULL, person TEXT, views TEXT NOT NULL,
+        lookalike TEXT, enrolled INTEGER NOT NULL)""",
+    # The events of corrected visits, as Canthus said them.
+    """CREATE TABLE originals (
+        seq INTEGER PRIMARY KEY, track TEXT NOT NULL REFERENCES corrections ON DELETE CASCADE,
+        type TEXT NOT NULL, person TEXT, body TEXT NOT NULL)""",
+    "CREATE INDEX originals_by_track ON originals (track)",
+    """CREATE TRIGGER erase_visits AFTER INSERT ON forgotten BEGIN
+        DELETE FROM pictures WHERE person = NEW.id;
+        DELETE FROM corrections WHERE person = NEW.id; END""",
+    # As with `forgotten`, a merge only has to put two ids here.
+    "CREATE TABLE merged (id TEXT PRIMARY KEY, heir TEXT NOT NULL)",
+    """CREATE TRIGGER follow_merge AFTER INSERT ON merged BEGIN
+        UPDATE events SET person = NEW.heir WHERE person = NEW.id;
+        UPDATE originals SET person = NEW.heir WHERE person = NEW.id;
+        UPDATE pictures SET person = NEW.heir WHERE person = NEW.id;
+        UPDATE corrections SET person = NEW.heir, enrolled = 0 WHERE person = NEW.id; END""",
+)
+
+MIGRATIONS = (_FORMAT_1, _CONTINUITY, _VISITS)

@@ -31,7 +31,7 @@ def main(parent: Parent) -> None:
     options = replace(task.options, matcher=describer.name)
     recognizer = Recognizer(store, describer, options, background=task.live)
     recognizer.warm_up()
-    board = Switchboard(recognizer, options, parent.report)
+    board = Switchboard(recognizer, options, parent.report, task.pictures)
     endpoints = [task.bus, *([task.listen] if task.listen else [])]
     with Listener(endpoints, Keys.at(task.keys), Role.WORKER, MAX_MESSAGE_BYTES) as bus:
         parent.beat(describer.name)

@@ -7,8 +7,6 @@ from typing import Annotated, Literal
 from urllib.parse import quote, unquote_to_bytes
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -20,6 +18,9 @@ from canthus.models.errors import Reason
 from canthus.models.options import Options
 from canthus.stream.capture.cameras import Camera, Scope
 from canthus.stream.events import Event
+from canthus.stream.notices import Notice
+from canthus.stream.pictures.snapshots import Snapshot
+from canthus.stream.record import Record
 
 
 def _read_path(value: str | Path, info: ValidationInfo) -> Path:
@@ -38,21 +39,6 @@ Detail = Annotated[str | None, Field(max_length=1000)]
 WORKER_STOPPED, REMOVED = "its worker stopped", "it was removed"
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        hide_input_in_errors=True,
-        ser_json_bytes="base64",
-        val_json_bytes="base64",
-        ser_json_inf_nan="constants",
-        defer_build=True,
-    )
-
-    def encode(self) -> bytes:
-        return self.model_dump_json().encode()
-
-
 class Task(Record):
     """What every child is told first."""
 
@@ -67,6 +53,8 @@ class Task(Record):
     keys: AnyPath | None = None
     live: bool = True
     """A live camera that falls silent is given up on. A replay's piece is waited for."""
+    pictures: bool = False
+    """Whether the classifier asks live cameras for snapshots."""
 
     @property
     def bus(self) -> str:
@@ -108,6 +96,8 @@ class Drop(Record):
 class Preview(Record):
     kind: Literal["preview"] = "preview"
     camera: str
+    is_clean: bool = False
+    """Whether it is to be fit to enrol from: larger, and with nothing drawn on it."""
 
 
 class Correct(Record):
@@ -146,6 +136,7 @@ class Figures(Record):
 
     health: CameraHealth
     jpeg: bytes | None = None
+    clean_jpeg: bytes | None = None
 
 
 class Seam(Record):
@@ -167,6 +158,14 @@ class Finished(Record):
 
 
 Note = Figures | Seam | Finished
+
+
+class Pictured(Record):
+    """A visit's best looks so far. The classifier gives them before each event or notice of it."""
+
+    track: str
+    person_id: str | None
+    snapshots: list[Snapshot]
 
 
 # Reports.
@@ -193,7 +192,7 @@ class Logged(Record):
 class Output(Record):
     kind: Literal["output"] = "output"
     camera: str
-    items: list[Note | Event]
+    items: list[Note | Pictured | Notice | Event]
 
 
 class Malformed(Record):
@@ -203,6 +202,7 @@ class Malformed(Record):
 class Corrected(Record):
     kind: Literal["corrected"] = "corrected"
     track: str
+    lookalike_id: str | None = None
     problem: str | None = None
 
 

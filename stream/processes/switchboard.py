@@ -1,7 +1,7 @@
 """The classifier's end of the bus: which connection speaks for which camera, and since when."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.models.errors import CanthusError
@@ -9,6 +9,7 @@ from canthus.models.options import Options
 from canthus.stream.classifier import Classifier
 from canthus.stream.events import Event, EventType
 from canthus.stream.messages import REQUESTS, Ack, Hello, Refusal, Reply, Request, Status
+from canthus.stream.notices import Notice
 from canthus.stream.processes import control
 
 MAX_CAMERAS = 1000
@@ -25,17 +26,23 @@ class _Session:
     heard_s: float
     state: tuple[bool, str | None] = (False, None)
     """Whether the camera last said that it is up, and why not."""
-    wants_preview: bool = False
+    previews: set[bool] = field(default_factory=set)
+    """`Preview.is_clean` of those that have been ordered since its last status."""
 
 
 class Switchboard:
     """Takes time as an argument, and touches no socket."""
 
     def __init__(
-        self, recognizer: Recognizer, options: Options, report: Callable[[control.Report], None]
+        self,
+        recognizer: Recognizer,
+        options: Options,
+        report: Callable[[control.Report], None],
+        pictures: bool = False,
     ) -> None:
         self._recognizer, self._options, self._report = recognizer, options, report
-        self._classifier = Classifier(recognizer)
+        self._classifier = Classifier(recognizer, lambda camera, item: self._output(camera, [item]))
+        self._pictures = pictures
         self._sessions: dict[bytes, _Session] = {}
 
     def answer(self, peer: bytes, message: bytes, now_s: float) -> Reply:
@@ -77,24 +84,31 @@ class Switchboard:
         return self._ack(self._sessions[peer])
 
     def _ack(self, session: _Session) -> Ack:
-        wanted, session.wants_preview = session.wants_preview, False
+        wanted, session.previews = session.previews, set()
         key, revision = self._recognizer.describer.key, self._recognizer.revision
-        return Ack(options=self._options, describer=key, revision=revision, wants_preview=wanted)
+        return Ack(
+            options=self._options,
+            describer=key,
+            revision=revision,
+            wants_preview=False in wanted,
+            wants_clean_preview=True in wanted,
+            wants_snapshots=self._pictures,
+        )
 
     def obey(self, order: control.Order) -> None:
         match order:
             case control.Drop(camera=camera):
                 self._give_up(camera, control.WORKER_STOPPED)
-            case control.Preview(camera=camera):
+            case control.Preview(camera=camera, is_clean=is_clean):
                 for peer in self._peers(camera):
-                    self._sessions[peer].wants_preview = True
+                    self._sessions[peer].previews.add(is_clean)
             case control.Correct(track=track):
                 try:
-                    self._classifier.correct(track)
+                    lookalike_id = self._classifier.correct(track)
                 except CanthusError as error:
                     self._report(control.Corrected(track=track, problem=str(error)))
                 else:
-                    self._report(control.Corrected(track=track))
+                    self._report(control.Corrected(track=track, lookalike_id=lookalike_id))
 
     def give_up_on_the_silent(self, now_s: float) -> None:
         for session in list(self._sessions.values()):
@@ -121,6 +135,8 @@ class Switchboard:
         kind = EventType.CAMERA_UP if up else EventType.CAMERA_DOWN
         self._output(camera, [Event(type=kind, camera=camera, detail=detail)])
 
-    def _output(self, camera: str, items: Sequence[Event | control.Note]) -> None:
+    def _output(
+        self, camera: str, items: Sequence[Event | control.Note | control.Pictured | Notice]
+    ) -> None:
         if items:
             self._report(control.Output(camera=camera, items=list(items)))

@@ -86,8 +86,12 @@ class Worker:
         for camera in (connection.camera for connection in self._turns):
             if isinstance(camera, LiveCamera) and order == Drop(camera=camera.name):
                 camera.is_removed = self._was_relieved = True
-            elif isinstance(camera, LiveCamera) and order == Preview(camera=camera.name):
-                camera.show_preview()
+            elif (
+                isinstance(camera, LiveCamera)
+                and isinstance(order, Preview)
+                and order.camera == camera.name
+            ):
+                camera.show_preview(order.is_clean)
 
     def _wake(self) -> None:
         with suppress(OSError):

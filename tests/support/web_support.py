@@ -5,6 +5,8 @@ import time
 
 from canthus.models.options import MatcherName, Options
 from canthus.stream.journal.journal import Journal
+from canthus.stream.notices import Notices
+from canthus.stream.pictures.album import Album
 from canthus.stream.processes.control import CameraHealth
 
 KEY = "a key that is long enough"
@@ -18,6 +20,7 @@ class Cameraless:
 
     def __init__(self, gallery):
         self.gallery, self.journal = gallery, Journal(gallery)
+        self.pictures, self.notices = Album(self.journal), Notices()
         self.cameras = [CameraHealth(name="door", up=True, fps=15, skipped={"too_small": 3})]
 
     def health(self):

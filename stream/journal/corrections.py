@@ -1,0 +1,86 @@
+"""A person's word on whose visit it was. It is written into the visit's events, and can be undone.
+
+No event is added, so programs that follow the stream meet nothing that they do not know.
+"""
+
+import json
+import sqlite3
+import time
+from dataclasses import dataclass
+
+from canthus.gallery.store.database import Database, insert
+from canthus.stream.events import Event, EventType
+from canthus.stream.journal.schema import OF_TRACK, REDACT
+
+
+@dataclass(frozen=True)
+class Correction:
+    track: str
+    person_id: str | None
+    """None for a stranger."""
+    view_ids: tuple[str, ...] = ()
+    lookalike_id: str | None = None
+    enrolled: bool = False
+    """Whether it enrolled its person."""
+
+
+def find(journal: Database, track: str) -> Correction | None:
+    query = "SELECT person, views, lookalike, enrolled FROM corrections WHERE track = ?"
+    for person_id, views, lookalike_id, enrolled in journal.rows(query, track):
+        return Correction(track, person_id, tuple(json.loads(views)), lookalike_id, bool(enrolled))
+    return None
+
+
+def add(connection: sqlite3.Connection, correction: Correction) -> None:
+    """The visit must have no correction yet."""
+    insert(
+        connection,
+        "corrections",
+        track=correction.track,
+        time=time.time(),
+        person=correction.person_id,
+        views=json.dumps(correction.view_ids),
+        lookalike=correction.lookalike_id,
+        enrolled=correction.enrolled,
+    )
+    apply(connection, correction.track)
+
+
+def apply(connection: sqlite3.Connection, track: str) -> None:
+    """Rewrite those of a corrected visit's events that are still as Canthus said them."""
+    query = f"""SELECT seq, body, corrections.person FROM corrections CROSS JOIN events
+        WHERE track = ?1 AND {OF_TRACK} = ?1 AND seq NOT IN (SELECT seq FROM originals)"""
+    for seq, body, person_id in connection.execute(query, [track]).fetchall():
+        query = "INSERT INTO originals SELECT seq, ?, type, person, body FROM events WHERE seq = ?"
+        connection.execute(query, [track, seq])
+        event = Event.model_validate_json(body)
+        verdict = EventType.IDENTIFIED if person_id else EventType.UNKNOWN
+        kind = event.type if event.type is EventType.DEPARTED else verdict
+        changes = {"type": kind, "confidence": None, "reason": None, "evidence": {}}
+        body = event.model_copy(update=changes | {"corrected": True}).model_dump_json()
+        query = "UPDATE events SET type = ?, person = ?, body = ? WHERE seq = ?"
+        connection.execute(query, [kind, person_id, body, seq])
+
+
+def remove(connection: sqlite3.Connection, track: str) -> None:
+    """The events are as Canthus said them, or redacted if it named someone now forgotten."""
+    connection.execute(
+        """UPDATE events SET type = said.type, person = said.person, body = said.body
+        FROM originals AS said WHERE said.track = ? AND said.seq = events.seq""",
+        [track],
+    )
+    connection.execute(
+        f"{REDACT} WHERE {OF_TRACK} = ? AND person IN (SELECT id FROM forgotten)", [track]
+    )
+    connection.execute("DELETE FROM corrections WHERE track = ?", [track])
+
+
+def said(journal: Database, track: str) -> list[tuple[str | None, Event]]:
+    """The person's id and the rest of each event, as they were before any correction."""
+    rows = journal.rows(
+        f"""SELECT seq, person, body FROM originals WHERE track = ?1 UNION ALL
+        SELECT seq, person, body FROM events WHERE {OF_TRACK} = ?1
+        AND seq NOT IN (SELECT seq FROM originals) ORDER BY seq""",
+        track,
+    )
+    return [(person_id, Event.model_validate_json(body)) for _, person_id, body in rows]
