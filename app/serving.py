@@ -84,7 +84,9 @@ def serve(settings: Settings, *, quiet: bool = False) -> None:
         printer = _Printer(service, journal, stop)
         # The integrations outlast the service, so that they pass on its closing events.
         with ExitStack() as afterwards, service, fetching:
-            integrations = attached(service, settings.http, settings.mqtt, settings.webhooks)
+            integrations = attached(
+                service, settings.http, settings.mqtt, settings.webhooks, settings.public_url
+            )
             afterwards.enter_context(integrations)
             if not journal.store.people():
                 log.warning("nobody is enrolled yet; `canthus enroll` takes effect at once")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
 from canthus.app.integrations import MqttSettings, WebhookSettings
@@ -50,6 +50,7 @@ class Settings(BaseModel):
     listen: str | None = None
     connect: str | None = None
     http: str | None = None
+    public_url: HttpUrl | None = None
     cameras: list[Camera] = []
     mqtt: MqttSettings | None = None
     webhooks: list[WebhookSettings] = []

@@ -1,4 +1,4 @@
-"""News of a visit that is no event. It is not journaled, so only those who are listening hear it."""
+"""News of a visit that is no event. It is not journaled, so only those who listen hear it."""
 
 import logging
 from collections.abc import Callable

@@ -21,7 +21,6 @@ from canthus.models.face.frontal import to_frontal
 from canthus.models.face.pose import Face
 from canthus.models.rgd import RayModel, error_vector, ray_points_mm
 from canthus.models.scoring.evidence import Doubt, quality
-from canthus.models.scoring.look import Look
 from canthus.stream import messages
 from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
 from canthus.stream.messages import Advice, Exchange, Moment, Request
@@ -164,7 +163,7 @@ class Watcher:
     def _snapshot(self, frame: Frame, look: Measurement) -> snapshots.Snapshot | None:
         if not (self.takes_snapshots and look.seen):
             return None
-        return snapshots.take(frame, look.seen.face, Look.from_arrays(look.look).weight)
+        return snapshots.take(frame, look.seen.face, look.worth)
 
     def _keep_sight(self, track: Track, frame: Frame) -> None:
         followed = self._followed[track]

@@ -18,6 +18,7 @@ from starlette.datastructures import UploadFile
 from canthus.app.web.access import problem
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared
 from canthus.app.web.people import jpeg
+from canthus.app.web.permissions import for_identifiers, for_viewers
 from canthus.gallery.records import Person, Terms, Upload, name_key, new_id
 from canthus.models.errors import InputError, Reason
 
@@ -84,6 +85,7 @@ def similarity(confidence: float, named: bool, false_alarm: float) -> float:
 
 @router.post("/recognize", **_TAKES_A_PHOTO)
 @router.post("/recognize/", include_in_schema=False, **_TAKES_A_PHOTO)
+@for_identifiers
 async def recognize(
     shared: Shared,
     photo: Photo,
@@ -103,6 +105,7 @@ async def recognize(
 
 
 @router.post("/faces/{image_id}/verify", **_TAKES_A_PHOTO)
+@for_identifiers
 async def verify(
     shared: Shared,
     photo: Photo,
@@ -178,6 +181,7 @@ async def add_face(shared: Shared, photo: Photo, subject: str) -> StoredFace:
 
 @router.get("/faces")
 @router.get("/faces/", include_in_schema=False)
+@for_viewers
 def list_faces(
     shared: Shared,
     page: Annotated[int, Query(ge=0)] = 0,
@@ -224,6 +228,7 @@ def delete_face(shared: Shared, image_id: UUID) -> StoredFace:
 
 
 @router.get("/faces/{image_id}/img", response_class=Response)
+@for_viewers
 def face_picture(shared: Shared, image_id: UUID) -> Response:
     if (view := shared.store.view(image_id.hex)) is None:
         raise Refusal(NO_SUCH_FACE, f"Image {image_id} not found", 404)
@@ -232,6 +237,7 @@ def face_picture(shared: Shared, image_id: UUID) -> Response:
 
 @router.get("/subjects")
 @router.get("/subjects/", include_in_schema=False)
+@for_viewers
 def list_subjects(shared: Shared) -> dict[str, list[str]]:
     return {"subjects": [person.name for person in shared.store.people()]}
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from canthus.app.results import PersonResult, VerdictResult
 from canthus.app.web.context import MAX_ENROLMENT_BYTES, Shared, received
 from canthus.app.web.face_model import FaceModel, face_model
+from canthus.app.web.permissions import for_viewers
 from canthus.gallery.records import Change, View, checked_consent, checked_expiry
 from canthus.stream.journal.journal import MAX_SEQ
 
@@ -38,6 +39,7 @@ class Amendment(BaseModel):
 
 
 @router.get("/people")
+@for_viewers
 def list_people(shared: Shared) -> list[PersonResult]:
     return [PersonResult.of(person) for person in shared.store.people()]
 
@@ -63,6 +65,7 @@ async def enrol(
 
 
 @router.get("/people/{id}")
+@for_viewers
 def get_person(shared: Shared, id: str) -> PersonResult:
     return PersonResult.of(shared.person(id))
 
@@ -88,6 +91,7 @@ def forget_person(shared: Shared, id: str) -> None:
 
 
 @router.get("/people/{id}/picture", response_class=Response)
+@for_viewers
 def picture(shared: Shared, id: str) -> Response:
     """The first face that they were enrolled from, as a JPEG."""
     views = shared.store.views(shared.person(id).id)
@@ -97,6 +101,7 @@ def picture(shared: Shared, id: str) -> Response:
 
 
 @router.get("/people/{id}/model")
+@for_viewers
 def model(shared: Shared, id: str) -> FaceModel:
     """Their surface with its colour and rays, for drawing."""
     person = shared.person(id)

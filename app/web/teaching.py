@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Response
 
 from canthus.app.results import stamp
 from canthus.app.web.context import Shared
+from canthus.app.web.permissions import for_signed_links, for_viewers
 
 router = APIRouter(tags=["visits"])
 links = APIRouter(tags=["visits"])
@@ -22,12 +23,14 @@ class LinkResult:
 
 
 @router.get("/visits/{track}/picture", response_class=Response)
+@for_viewers
 def visit_picture(shared: Shared, track: str) -> Response:
     """The visit's best look, as a JPEG."""
     return _picture(shared.service.pictures.jpeg(track))
 
 
 @router.post("/visits/{track}/link")
+@for_viewers
 def link_to_picture(shared: Shared, track: str) -> LinkResult:
     """A link for a notification."""
     if (link := shared.service.pictures.link(track)) is None:
@@ -35,7 +38,8 @@ def link_to_picture(shared: Shared, track: str) -> LinkResult:
     return LinkResult(link.path, stamp(link.expires))
 
 
-@links.get("/pictures/{token}.jpg", response_class=Response, openapi_extra={"security": []})
+@links.get("/pictures/{token}.jpg", response_class=Response)
+@for_signed_links
 def linked_picture(shared: Shared, token: str) -> Response:
     return _picture(shared.service.pictures.linked_jpeg(token))
 

@@ -16,7 +16,8 @@ from canthus.models.errors import InputError
 from canthus.models.options import MatcherName, Options
 from canthus.stream.archive.pipeline import Item
 from canthus.stream.events import Event
-from canthus.stream.processes.control import Finished, Piece, Record, Seam
+from canthus.stream.processes.control import Finished, Piece, Seam
+from canthus.stream.record import Record
 
 
 class Outcome(Record):

@@ -56,7 +56,12 @@ def apply(connection: sqlite3.Connection, track: str) -> None:
         event = Event.model_validate_json(body)
         verdict = EventType.IDENTIFIED if person_id else EventType.UNKNOWN
         kind = event.type if event.type is EventType.DEPARTED else verdict
-        changes = {"type": kind, "confidence": None, "reason": None, "evidence": {}}
+        changes: dict[str, object] = {
+            "type": kind,
+            "confidence": None,
+            "reason": None,
+            "evidence": {},
+        }
         body = event.model_copy(update=changes | {"corrected": True}).model_dump_json()
         query = "UPDATE events SET type = ?, person = ?, body = ? WHERE seq = ?"
         connection.execute(query, [kind, person_id, body, seq])

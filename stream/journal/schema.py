@@ -57,6 +57,8 @@ _CONTINUITY: Migration = (
 OF_TRACK = "json_extract(body, '$.track')"
 _VISITS = (
     f"CREATE INDEX events_by_track ON events ({OF_TRACK})",
+    """CREATE INDEX visits_by_arrival ON events
+        (time - json_extract(body, '$.duration'), seq, person, camera) WHERE type = 'departed'""",
     # `face` is the rest of a snapshot, as JSON.
     """CREATE TABLE pictures (
         track TEXT NOT NULL, time REAL NOT NULL, person TEXT, face TEXT NOT NULL,

@@ -18,7 +18,8 @@ import psutil
 
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.processes import control
-from canthus.stream.processes.control import Beat, Exited, Logged, Piece, Record, Report, Watch
+from canthus.stream.processes.control import Beat, Exited, Logged, Piece, Report, Watch
+from canthus.stream.record import Record
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,8 @@ import time
 from queue import SimpleQueue
 from typing import NoReturn
 
-from canthus.stream.processes.control import ORDERS, Beat, Logged, Order, Record, Task, text
+from canthus.stream.processes.control import ORDERS, Beat, Logged, Order, Task, text
+from canthus.stream.record import Record
 
 BEAT_S = 0.5
 GRACE_S = 1.0

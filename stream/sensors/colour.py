@@ -100,4 +100,5 @@ class ColourSensor(Sensor):
             face = self.describer.finder.confirm(frame, face) or face
         # The mirror image errs a little differently, so every other look takes it.
         seen = self.describer.observe(frame, face, [(-1) ** looks])
-        return Measurement(self.describer.look(seen).arrays(), seen)
+        look = self.describer.look(seen)
+        return Measurement(look.arrays(), seen, look.weight)

@@ -24,6 +24,8 @@ class Measurement:
     """What crosses the bus."""
     seen: Observation | None = None
     """Of a face in colour, which gives error vectors too."""
+    worth: float = 0.0
+    """How much it counts, by its detail and pose."""
 
 
 class Sensor(ABC):
