@@ -7,7 +7,7 @@ from canthus.gallery.store.database import Migration, set_fact
 from canthus.stream.events import Event, EventType
 
 # A redacted event keeps its number and its id. Where and when it happened go with the person.
-_BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json()
+_BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json(exclude={"corrected"})
 REDACT = f"""UPDATE events SET time = NULL, type = 'redacted', camera = '', person = NULL,
     body = json_set('{_BLANK}', '$.id', json_extract(body, '$.id'))"""
 _FORMAT_1 = (
