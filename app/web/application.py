@@ -21,6 +21,7 @@ from canthus.app.web import (
     metrics,
     people,
     teaching,
+    visit_log,
 )
 from canthus.app.web.access import STATIC, Guard, login_page, problem
 from canthus.app.web.context import MAX_JSON_BYTES, MAX_PHOTO_BYTES, Context, Shared
@@ -59,7 +60,7 @@ def create_app(context: Context) -> Guard:
         },
     )
     app.state.context = context
-    for module in (people, teaching, lookalikes, identify, events, cameras):
+    for module in (people, teaching, lookalikes, identify, events, visit_log, cameras):
         app.include_router(
             module.router, prefix="/api/v1", dependencies=[Depends(refuse_unknown_fields)]
         )
