@@ -20,7 +20,8 @@ from canthus.models.face.frames import Frame
 from canthus.models.face.frontal import to_frontal
 from canthus.models.face.pose import Face
 from canthus.models.rgd import RayModel, error_vector, ray_points_mm
-from canthus.models.scoring.evidence import Doubt, quality
+from canthus.models.scoring.evidence import Doubt
+from canthus.models.scoring.look import quality
 from canthus.stream import messages
 from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
 from canthus.stream.messages import Advice, Exchange, Moment, Request
