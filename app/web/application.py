@@ -20,6 +20,7 @@ from canthus.app.web import (
     lookalikes,
     metrics,
     people,
+    status,
     teaching,
     visit_log,
 )
@@ -59,8 +60,9 @@ def create_app(context: Context) -> Guard:
             RequestValidationError: _invalid,
         },
     )
-    app.state.context = context
-    for module in (people, teaching, lookalikes, identify, events, visit_log, cameras):
+    app.state.context, app.state.notices = context, status.NoticeCount()
+    context.service.notices.listen(app.state.notices.add)
+    for module in (status, people, teaching, lookalikes, identify, events, visit_log, cameras):
         app.include_router(
             module.router, prefix="/api/v1", dependencies=[Depends(refuse_unknown_fields)]
         )
@@ -86,6 +88,7 @@ def login_form() -> Response:
     return login_page()
 
 
+@pages.post("/")  # the form posts to its own address, so the browser keeps the page asked for
 @pages.post("/login")
 @for_anyone
 def log_in(request: Request, shared: Shared, key: Annotated[str, Form()] = "") -> Response:

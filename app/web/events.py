@@ -75,6 +75,13 @@ def list_events(
     return Page(events=events[:limit], next=following, first_seq=journal.first_seq(), last_seq=last)
 
 
+@router.get("/events/cameras")
+@for_viewers
+def list_recorded_cameras(shared: Shared) -> list[str]:
+    """The names of all cameras that have an event, removed ones too."""
+    return shared.journal.cameras()
+
+
 @router.get("/events.csv", response_class=StreamingResponse)
 @for_viewers
 def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:

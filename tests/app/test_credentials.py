@@ -123,7 +123,8 @@ def test_every_route_refuses_the_roles_that_it_does_not_name(service):
                         if answer.status_code != 403:
                             allowed[role].add((method, path))
         assert client.post("/login", data={"key": secrets[Role.IDENTIFY_ONLY]}).status_code == 403
-    assert {method for method, _ in allowed[Role.VIEWER]} == {"get"}
+    beyond_reading = {path for method, path in allowed[Role.VIEWER] if method != "get"}
+    assert beyond_reading == {"/api/v1/visits/{track}/link"}
     assert ("get", STREAM) in allowed[Role.VIEWER]
     assert ("post", "/api/v1/identify") in allowed[Role.IDENTIFY_ONLY]
     asked = {path.rpartition("/")[2] for _, path in allowed[Role.IDENTIFY_ONLY]}
