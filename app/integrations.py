@@ -11,6 +11,7 @@ from canthus.app.bridges.settings import MqttSettings, WebhookSettings
 from canthus.models.errors import CanthusError
 
 if TYPE_CHECKING:
+    from canthus.app.bridges.links import PictureLinks
     from canthus.stream.service import Service
 
 __all__ = ["MqttSettings", "WebhookSettings", "attached"]
@@ -28,19 +29,26 @@ def attached(
     public_url: HttpUrl | None = None,
 ) -> Iterator[None]:
     """Enter it after the service, and leave it after the service too, for the closing events."""
+    from canthus.app.bridges.links import PictureLinks
+
+    links = PictureLinks(service)
     with ExitStack() as stack:
         if mqtt or webhooks:
-            stack.enter_context(_bridges(service, mqtt, webhooks))
+            stack.enter_context(_bridges(service, links, mqtt, webhooks))
         if http:
             with _needing_extra("web"):
                 from canthus.app.web.server import serving
-            stack.enter_context(serving(service, http))
+            served_url = stack.enter_context(serving(service, http))
+            links.serve_from(str(public_url or served_url))
         yield
 
 
 @contextmanager
 def _bridges(
-    service: "Service", mqtt: MqttSettings | None, webhooks: Sequence[WebhookSettings]
+    service: "Service",
+    links: "PictureLinks",
+    mqtt: MqttSettings | None,
+    webhooks: Sequence[WebhookSettings],
 ) -> Iterator[None]:
     from canthus.app.bridges.positions import carry_over
     from canthus.app.bridges.relay import Destination, Relay
@@ -51,13 +59,13 @@ def _bridges(
         from canthus.app.bridges.webhook import Webhook
 
     with Journal(service.gallery) as journal:
-        hooks = [Webhook(settings, journal) for settings in webhooks]
+        hooks = [Webhook(settings, journal, links) for settings in webhooks]
         if len({hook.name for hook in hooks}) < len(hooks):
             raise CanthusError("two webhooks have the same URL or name; give each its own `name`")
         carry_over(journal, {hook.name: hook.host for hook in hooks})
         destinations: list[Destination] = [*hooks]
         if mqtt:
-            destinations.append(Mqtt(mqtt, journal, service))
+            destinations.append(Mqtt(mqtt, journal, service, links))
         relays = [Relay(destination, journal, service) for destination in destinations]
         for relay in relays:
             relay.start()

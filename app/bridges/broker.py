@@ -9,7 +9,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
 from canthus.app.bridges.settings import MqttSettings
-from canthus.app.bridges.topics import OFFLINE, ONLINE, Messages, Topics
+from canthus.app.bridges.topics import OFFLINE, Message, Messages, Topics
 
 ANSWER_WAIT_S = 10.0
 KEEPALIVE_S = 20
@@ -48,7 +48,6 @@ class Connection:
         try:
             if (answer := self._answer()) != "Success":
                 raise ConnectionError(f"the broker did not let us in ({answer})")
-            self.publish([(topics.status, ONLINE, True)])
         except OSError:
             self.close()
             raise
@@ -57,8 +56,8 @@ class Connection:
     def alive(self) -> bool:
         return self._client.is_connected()
 
-    def publish(self, messages: Iterable[tuple[str, str, bool]]) -> None:
-        """Send each topic, payload and retain flag, in order."""
+    def publish(self, messages: Iterable[Message]) -> None:
+        """Send them in order."""
         sent = [self._client.publish(topic, text, 1, retain) for topic, text, retain in messages]
         for message in sent:
             deadline = time.monotonic() + ANSWER_WAIT_S

@@ -1,26 +1,21 @@
-"""Events over MQTT, and retained topics that are kept in step with the gallery."""
+"""Events and alerts over MQTT, and retained topics that are kept in step with the gallery."""
 
 import ssl
 from collections.abc import Iterator
 
+from canthus.app.bridges.alerts import Alert, Alerts
 from canthus.app.bridges.broker import Connection
+from canthus.app.bridges.images import Images
+from canthus.app.bridges.links import PictureLinks
 from canthus.app.bridges.settings import MqttSettings
-from canthus.app.bridges.topics import (
-    NOBODY,
-    OFFLINE,
-    ONLINE,
-    Messages,
-    Topics,
-    cleared,
-    under_any_prefix,
-)
+from canthus.app.bridges.states import States
+from canthus.app.bridges.topics import ONLINE, Message, Topics, cleared, under_any_prefix
 from canthus.models.errors import InputError
 from canthus.stream.capture.secrets import read_secret
 from canthus.stream.events import Event, EventType
-from canthus.stream.journal.journal import EVERYTHING, Filters, Journal
+from canthus.stream.journal.journal import EVERYTHING, Journal
+from canthus.stream.notices import Notice
 from canthus.stream.service import Service
-
-_ARRIVALS = (EventType.IDENTIFIED, EventType.UNKNOWN)
 
 
 class Mqtt:
@@ -30,52 +25,52 @@ class Mqtt:
     filters = EVERYTHING
     batch = 50
 
-    def __init__(self, settings: MqttSettings, journal: Journal, service: Service) -> None:
-        self._settings, self._journal, self._service = settings, journal, service
+    def __init__(
+        self, settings: MqttSettings, journal: Journal, service: Service, links: PictureLinks
+    ) -> None:
+        self._settings, self._journal, self._links = settings, journal, links
         self._topics = Topics(settings)
         self._password = read_secret("[mqtt]", settings.password_env, settings.password_file)
         self._tls = _tls_context(settings)
         self._connection: Connection | None = None
-        self._retained: Messages = {}
-        self._names: dict[str, str] = {}
-        self._cameras: dict[str, bool] = {}
-        self._known_cameras: set[str] = set()
-        self._revision: int | None = None
-        self._first_seq = 0
+        self._is_online = False
         self._may_search = True
+        self._states = States(settings, journal, service)
+        self._alerts = Alerts(journal)
+        self._images = Images(settings, journal, service)
+        self._stop_listening = service.notices.listen(self._hear)
 
     def prepare(self, position: int) -> None:
+        self._alerts.age()
         if self._connection is None or not self._connection.alive:
             self._connect()
-        cameras = dict.fromkeys(self._known_cameras, False)
-        cameras |= {camera.name: camera.up for camera in self._service.health()}
-        revision = self._journal.store.revision()
-        if (first_seq := self._journal.first_seq()) != self._first_seq:
-            # Retention has passed, and the broker should keep no event longer than we do.
-            self._first_seq, self._names, self._revision = first_seq, {}, None
-        if (revision, cameras) != (self._revision, self._cameras):
-            names = {person.id: person.name for person in self._journal.store.people()}
-            wanted = self._wanted(names, cameras, position)
-            changed = {t: text for t, text in wanted.items() if text != self._retained.get(t)}
-            changed |= cleared(self._retained.keys() - wanted.keys())
-            self._publish([(topic, text, True) for topic, text in changed.items()])
-            self._retained, self._names = wanted, names
-            self._revision, self._cameras = revision, cameras
+        self._publish([*self._states.changes(position), *self._images.withdrawals()])
+        if not self._is_online:
+            # Said last, or Home Assistant would believe what was retained before the restart.
+            self._publish([(self._topics.status, ONLINE, True)])
+            self._is_online = True
+        for alert in self._alerts.of_the_undecided():
+            self._publish(list(self._alerting(alert)))
 
     def deliver(self, events: list[Event]) -> int:
-        messages = [message for event in events for message in self._messages(event)]
-        self._publish(messages)
-        self._known_cameras.update(event.camera for event in events if event.camera)
-        self._retained |= {topic: text for topic, text, retain in messages if retain}
+        self._publish([message for event in events for message in self._messages(event)])
         return events[-1].seq
 
     def close(self) -> None:
+        self._stop_listening()
+        self._disconnect()
+
+    def _hear(self, notice: Notice) -> None:
+        self._states.hear(notice)
+        self._alerts.hear(notice)
+
+    def _disconnect(self) -> None:
         if self._connection:
             self._connection.close()
-            self._connection = None
+        self._connection, self._is_online = None, False
 
     def _connect(self) -> None:
-        self.close()
+        self._disconnect()
         self._connection = Connection(self._settings, self._topics, self._password, self._tls)
         try:
             if self._may_search:
@@ -84,12 +79,10 @@ class Mqtt:
                 self._may_search = False
                 self._clear_former_prefixes(self._connection)
             self._may_search = True
-            held = self._connection.retained(self._topics.retained)
+            self._states.start_from(self._connection.retained(self._topics.retained))
         except BaseException:
-            self.close()
+            self._disconnect()
             raise
-        self._retained, self._names, self._revision = dict.fromkeys(held, ""), {}, None
-        self._known_cameras = set(self._journal.cameras())
 
     def _clear_former_prefixes(self, connection: Connection) -> None:
         """A prefix was once ours if it has a topic for someone whom this gallery has known."""
@@ -105,45 +98,32 @@ class Mqtt:
                 stale += left
         self._publish([(topic, text, True) for topic, text in cleared(stale).items()])
 
-    def _publish(self, messages: list[tuple[str, str, bool]]) -> None:
+    def _publish(self, messages: list[Message]) -> None:
         assert self._connection is not None
         try:
             self._connection.publish(messages)
         except OSError:
-            self.close()
+            self._disconnect()
             raise
 
-    def _messages(self, event: Event) -> Iterator[tuple[str, str, bool]]:
-        text = event.model_dump_json()
-        yield self._topics.events, text, False
-        if event.type in _ARRIVALS:
-            yield self._topics.camera(event.camera), text, True
-            if event.person:
-                yield self._topics.person(event.person.id), text, True
-            yield from (
-                (topic, shaped, False) for topic, shaped in self._topics.onvif(event).items()
-            )
+    def _messages(self, event: Event) -> Iterator[Message]:
+        yield self._topics.events, self._links.event_json(event), False
+        yield from self._states.after(event)
+        if event.type is EventType.IDENTIFIED:
+            yield from ((topic, text, False) for topic, text in self._topics.onvif(event).items())
+        if alert := self._alerts.of(event):
+            yield from self._alerting(alert)
 
-    def _wanted(self, names: dict[str, str], cameras: dict[str, bool], position: int) -> Messages:
-        """Everything that the broker should retain, as of the last event that was delivered."""
-
-        def last(filters: Filters) -> str:
-            events = self._journal.latest(position + 1, 1, filters)
-            return events[0].model_dump_json() if events else NOBODY
-
-        topics, wanted = self._topics, Messages()
-        for id, name in names.items():
-            wanted |= topics.person_sensor(id, name)
-            wanted[topics.person(id)] = (
-                self._retained[topics.person(id)]
-                if self._names.get(id) == name
-                else last(Filters(people=[id], types=[EventType.IDENTIFIED]))
-            )
-        for camera, up in cameras.items():
-            wanted |= topics.camera_sensor(camera)
-            wanted[topics.camera_status(camera)] = ONLINE if up else OFFLINE
-            wanted[topics.camera(camera)] = last(Filters(cameras=[camera], types=_ARRIVALS))
-        return wanted
+    def _alerting(self, alert: Alert) -> Iterator[Message]:
+        """The picture goes first, so that it is there for whoever acts on the alert."""
+        topics, camera = self._topics, alert.camera
+        where = {"picture": self._links.url(alert.track), "camera_topic": topics.camera(camera)}
+        alert = alert.model_copy(update=where)
+        yield from self._images.show(camera, alert.track)
+        yield topics.alerts, alert.model_dump_json(), False
+        # An event entity keeps its last attributes for good, so they must name nobody.
+        entity = topics.arrivals(alert.person.id) if alert.person else topics.strangers(camera)
+        yield entity, alert.model_dump_json(exclude={"person"}), False
 
 
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext | None:

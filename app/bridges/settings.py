@@ -28,6 +28,8 @@ class MqttSettings(BaseModel):
     discovery: bool = True
     discovery_prefix: _Topic = "homeassistant"
     onvif: bool = False
+    pictures: bool = False
+    """Also send each visitor's picture, which whoever may read the broker can then see."""
 
 
 class WebhookSettings(BaseModel):

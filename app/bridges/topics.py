@@ -11,12 +11,15 @@ from canthus.stream.events import Event
 
 Messages: TypeAlias = dict[str, str]
 """Payloads by topic. An empty payload clears a retained topic."""
+Message: TypeAlias = tuple[str, str, bool]
+"""A topic, a payload, and whether the broker is to retain it."""
 
 MAX_PREFIX_LEVELS = 5
 """How deep a former prefix is looked for. Most have one level, and a few two or three."""
 ONLINE, OFFLINE = "online", "offline"
 NOBODY = "{}"
 """In place of an event. An empty payload would leave the last name showing in Home Assistant."""
+_RETAINED_FOR_CAMERAS = ("+", "+/status", "+/occupancy", "+/picture")
 
 
 def slug(text: str) -> str:
@@ -43,14 +46,21 @@ class Topics:
         self.node = slug(settings.prefix)
         self.status = f"{self._prefix}/status"
         self.events = f"{self._prefix}/events"
-        self.retained = [self._config("+"), self.person("+"), self._camera("+")]
+        self.alerts = f"{self._prefix}/alerts"
+        self.retained = [self.config("+", "+"), self.person("+"), self.last_seen("+")]
         """Patterns for all that is retained, apart from `status`."""
-        self.retained.append(f"{self._camera('+')}/status")
-        self.any_discovery = under_any_prefix(f"sensor/{self.node}/+/config")
-        """Patterns for this prefix's sensors, whatever the discovery prefix was."""
+        self.retained += [self._camera(level) for level in _RETAINED_FOR_CAMERAS]
+        self.any_discovery = under_any_prefix(f"+/{self.node}/+/config")
+        """Patterns for this prefix's entities, whatever the discovery prefix was."""
 
     def person(self, id: str) -> str:
         return f"{self._prefix}/people/{id}"
+
+    def last_seen(self, id: str) -> str:
+        return f"{self.person(id)}/seen"
+
+    def arrivals(self, id: str) -> str:
+        return f"{self.person(id)}/arrivals"
 
     def camera(self, name: str) -> str:
         return self._camera(slug(name))
@@ -58,24 +68,22 @@ class Topics:
     def camera_status(self, name: str) -> str:
         return f"{self.camera(name)}/status"
 
+    def occupancy(self, camera: str) -> str:
+        return f"{self.camera(camera)}/occupancy"
+
+    def picture(self, camera: str) -> str:
+        return f"{self.camera(camera)}/picture"
+
+    def strangers(self, camera: str) -> str:
+        return f"{self.camera(camera)}/strangers"
+
+    def config(self, component: str, object_id: str) -> str:
+        return f"{self._settings.discovery_prefix}/{component}/{self.node}/{object_id}/config"
+
     def is_former_discovery(self, topic: str) -> bool:
-        """Whether this is one of our sensors, under a discovery prefix that is no longer set."""
-        found = re.fullmatch(rf"(.+)/sensor/{self.node}/(person|camera)_[^/]+/config", topic)
+        """Whether this is one of our entities, under a discovery prefix that is no longer set."""
+        found = re.fullmatch(rf"(.+)/\w+/{self.node}/(person|camera)_[^/]+/config", topic)
         return found is not None and found[1] != self._settings.discovery_prefix
-
-    def person_sensor(self, id: str, name: str) -> Messages:
-        """Its state is the camera that last saw the person."""
-        template = "{{ value_json.camera if value_json else None }}"
-        state = {"state_topic": self.person(id), "value_template": template}
-        return self._sensor(f"person_{id}", name, "mdi:account", state, [self.status])
-
-    def camera_sensor(self, name: str) -> Messages:
-        """Its state is whoever last arrived. Home Assistant keeps the word "unknown" for itself."""
-        who = "value_json.person.name if value_json.person else 'stranger'"
-        template = f"{{{{ ({who}) if value_json else None }}}}"
-        state = {"state_topic": self.camera(name), "value_template": template}
-        statuses = [self.status, self.camera_status(name)]
-        return self._sensor(f"camera_{slug(name)}", name, "mdi:cctv", state, statuses)
 
     def onvif(self, event: Event) -> Messages:
         """The shape of ONVIF's face recognition event, which exists only for a match."""
@@ -90,26 +98,5 @@ class Topics:
         topic = f"{self._prefix}/onvif-ej/RuleEngine/Recognition/Face/&{source}/Canthus"
         return {topic: json.dumps(payload)}
 
-    def _camera(self, level: str) -> str:
-        return f"{self._prefix}/cameras/{level}"
-
-    def _config(self, object_id: str) -> str:
-        return f"{self._settings.discovery_prefix}/sensor/{self.node}/{object_id}/config"
-
-    def _sensor(
-        self, object_id: str, name: str, icon: str, state: dict[str, str], statuses: list[str]
-    ) -> Messages:
-        config = {
-            "name": name,
-            "unique_id": f"{self.node}_{object_id}",
-            "icon": icon,
-            **state,
-            "force_update": True,  # the same person at the same door is news again
-            "json_attributes_topic": state["state_topic"],
-            "availability": [{"topic": topic} for topic in statuses],
-            "availability_mode": "all",
-            "device": {"identifiers": [self.node], "name": "Canthus"},
-            "origin": {"name": "Canthus"},
-        }
-        payload = json.dumps(config, ensure_ascii=False)
-        return {self._config(object_id): payload} if self._settings.discovery else {}
+    def _camera(self, levels: str) -> str:
+        return f"{self._prefix}/cameras/{levels}"

@@ -11,6 +11,7 @@ from http import HTTPStatus
 
 import httpx
 
+from canthus.app.bridges.links import PictureLinks
 from canthus.app.bridges.relay import BusyError, GoneError
 from canthus.app.bridges.settings import WebhookSettings
 from canthus.app.kept_secrets import kept_secret
@@ -43,7 +44,8 @@ class _RejectedError(ConnectionError):
 class Webhook:
     """A relay's destination. Only a 2xx answer counts as delivered."""
 
-    def __init__(self, settings: WebhookSettings, journal: Journal) -> None:
+    def __init__(self, settings: WebhookSettings, journal: Journal, links: PictureLinks) -> None:
+        self._links = links
         self._url, self.host = str(settings.url), str(settings.url.host)
         self.batch, self._answer_wait_s = 1, ANSWER_WAIT_S
         # The path of a webhook's URL is often its only secret, so messages leave it out.
@@ -92,7 +94,7 @@ class Webhook:
         self._client.close()
 
     def _post(self, event: Event) -> None:
-        body, now = event.model_dump_json().encode(), str(int(time.time()))
+        body, now = self._links.event_json(event).encode(), str(int(time.time()))
         signature = hmac.digest(self._key, f"{event.id}.{now}.".encode() + body, "sha256")
         headers = {
             "content-type": "application/json",

@@ -2,26 +2,20 @@
 
 import base64
 import json
-import os
-import pwd
 import re
-import socket
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 
 import jinja2
 import pytest
 import standardwebhooks
 from hypothesis import given
 from hypothesis import strategies as st
-from paho.mqtt.client import CallbackAPIVersion, Client
 from store_support import add_person, prune, visit
-from web_support import Cameraless, eventually, free_port
+from web_support import Cameraless, eventually
 
 from canthus.app.bridges.topics import slug
-from canthus.app.integrations import MqttSettings, WebhookSettings, attached
+from canthus.app.integrations import WebhookSettings, attached
 from canthus.stream.journal.backups import back_up
 from canthus.stream.journal.journal import Journal
 from canthus.stream.journal.restoring import restore
@@ -37,69 +31,14 @@ def service(tmp_path):
     service.journal.close()
 
 
-class Broker:
-    def __init__(self, program, folder):
-        self.port, self._program, self._config = free_port(), program, folder / "mosquitto.conf"
-        self.settings = MqttSettings(host="127.0.0.1", port=self.port, onvif=True)
-        self._lines = [
-            f"user {pwd.getpwuid(os.getuid()).pw_name}",
-            f"listener {self.port} 127.0.0.1",
-            "persistence true",
-            f"persistence_location {folder}/",
-        ]
-
-    def start(self, access="allow_anonymous true"):
-        self._config.write_text("\n".join([*self._lines, access, ""]))
-        command = [self._program, "-c", self._config]
-        self._process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-        eventually(self._is_listening)
-
-    def stop(self):
-        self._process.terminate()
-        self._process.wait()
-
-    def _is_listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    @contextmanager
-    def listening(self, session=""):
-        """Yields the list of messages so far, starting with all the retained ones."""
-        heard, caught_up = [], threading.Event()
-        client = Client(CallbackAPIVersion.VERSION2, session, clean_session=not session)
-        client.on_message = lambda _client, _data, message: heard.append(message)
-        client.on_unsubscribe = lambda *_: caught_up.set()
-        client.reconnect_delay_set(0.1, 0.1)
-        client.connect("127.0.0.1", self.port)
-        client.subscribe("#", qos=1 if session else 0)
-        client.unsubscribe("nothing")  # its answer comes after the retained messages
-        client.loop_start()
-        try:
-            assert caught_up.wait(60)
-            yield heard
-        finally:
-            client.disconnect()
-            client.loop_stop()
-
-    def retained(self):
-        with self.listening() as heard:
-            return {message.topic: message.payload.decode() for message in heard if message.retain}
-
-
-@pytest.fixture
-def broker(program, tmp_path):
-    broker = Broker(program("mosquitto"), tmp_path)
-    broker.start()
-    yield broker
-    broker.stop()
-
-
 def sensors(retained):
-    """Each sensor's name and state, worked out from discovery as Home Assistant does."""
+    """Each person's and camera's sensor, worked out from discovery as Home Assistant does."""
     states = {}
     for topic, payload in retained.items():
         if re.fullmatch(r"homeassistant/sensor/[\w-]+/[\w-]+/config", topic, re.ASCII):
             config = json.loads(payload)
+            if config.get("device_class") == "timestamp":
+                continue
             state = retained.get(config["state_topic"])
             template = jinja2.Template(config["value_template"])
             online = all(retained.get(one["topic"]) == "online" for one in config["availability"])
@@ -179,10 +118,10 @@ def test_a_forgotten_sensor_loses_its_discovery_before_its_state(broker, service
 
     def assert_cleared_in_order(ids):
         eventually(lambda: not any(id in str(broker.retained()) for id in ids))
-        eventually(lambda: sum(not m.payload for m in heard) == 2 * len(ids))
+        eventually(lambda: sum(not m.payload for m in heard) == 5 * len(ids))
         for id in ids:
             emptied = [m.topic.split("/")[0] for m in heard if id in m.topic and not m.payload]
-            assert emptied == ["homeassistant", "canthus"]
+            assert emptied == 3 * ["homeassistant"] + 2 * ["canthus"]
         heard.clear()
 
     with broker.listening() as heard:

@@ -1,0 +1,77 @@
+"""The entities that Home Assistant is told of, for each person and each camera."""
+
+import json
+from collections.abc import Mapping
+
+from canthus.app.bridges.settings import MqttSettings
+from canthus.app.bridges.topics import Messages, Topics, slug
+
+
+class Discovery:
+    """Events and last-seen times stay true while Canthus is down, so they stay available.
+
+    A restart then changes nothing that an automation could take for an arrival.
+    """
+
+    def __init__(self, settings: MqttSettings) -> None:
+        self._settings, self._topics = settings, Topics(settings)
+
+    def person(self, id: str, name: str) -> Messages:
+        topics = self._topics
+        whereabouts = _state(topics.person(id), "value_json.camera") | _up(topics.status)
+        whereabouts |= {"icon": "mdi:account", "force_update": True}  # the same door is news again
+        seen = _state(topics.last_seen(id), "value_json.time") | {"device_class": "timestamp"}
+        arrival = {"state_topic": topics.arrivals(id), "event_types": ["arrival"]}
+        return (
+            self._entity("sensor", f"person_{id}", name, whereabouts)
+            | self._entity("sensor", f"person_{id}_seen", f"{name} last seen", seen)
+            | self._entity("event", f"person_{id}", f"{name} arrival", arrival)
+        )
+
+    def camera(self, name: str) -> Messages:
+        topics, id = self._topics, f"camera_{slug(name)}"
+        up = _up(topics.status, topics.camera_status(name))
+        # Home Assistant keeps the word "unknown" for itself.
+        who = "value_json.person.name if value_json.person else 'stranger'"
+        visitor = _state(topics.camera(name), who) | up | {"icon": "mdi:cctv", "force_update": True}
+        occupancy = _state(topics.occupancy(name), "'ON' if value_json.occupied else 'OFF'")
+        occupancy |= up | {"device_class": "occupancy"}
+        stranger = {"state_topic": topics.strangers(name), "event_types": ["stranger", "undecided"]}
+        picture = {
+            "image_topic": topics.picture(name),
+            "image_encoding": "b64",
+            "content_type": "image/jpeg",
+            # By this attribute the blueprint finds the entity, whatever it has been renamed to.
+            "json_attributes_topic": topics.camera_status(name),
+            "json_attributes_template": json.dumps({"canthus_topic": topics.camera(name)}),
+        }
+        image = self._entity("image", id, f"{name} visitor", picture)
+        return (
+            self._entity("sensor", id, name, visitor)
+            | self._entity("binary_sensor", id, f"{name} occupancy", occupancy)
+            | self._entity("event", id, f"{name} stranger", stranger)
+            | (image if self._settings.pictures else {})
+        )
+
+    def _entity(
+        self, component: str, object_id: str, name: str, fields: Mapping[str, object]
+    ) -> Messages:
+        node = self._topics.node
+        config = {
+            "name": name,
+            "unique_id": f"{node}_{object_id}",
+            **fields,
+            "device": {"identifiers": [node], "name": "Canthus"},
+            "origin": {"name": "Canthus"},
+        }
+        topic = self._topics.config(component, object_id)
+        return {topic: json.dumps(config, ensure_ascii=False)} if self._settings.discovery else {}
+
+
+def _state(topic: str, expression: str) -> dict[str, object]:
+    template = f"{{{{ ({expression}) if value_json else None }}}}"
+    return {"state_topic": topic, "value_template": template, "json_attributes_topic": topic}
+
+
+def _up(*statuses: str) -> dict[str, object]:
+    return {"availability": [{"topic": topic} for topic in statuses], "availability_mode": "all"}
