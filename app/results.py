@@ -55,10 +55,12 @@ class VerdictResult:
     """added, repeat or refused."""
     message: str
     reason: Reason | None
+    group: int | None
+    """Where the files leave it open whose face it is, those of one face share a number."""
 
     @classmethod
     def of(cls, verdict: "FileVerdict") -> Self:
-        return cls(verdict.source, verdict.status, verdict.message, verdict.reason)
+        return cls(verdict.source, verdict.status, verdict.message, verdict.reason, verdict.group)
 
 
 @dataclass(frozen=True)

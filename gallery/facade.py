@@ -2,6 +2,7 @@
 
 import os
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,6 +13,7 @@ from canthus.gallery.addresses import refuse_address
 from canthus.gallery.location import default_folder
 from canthus.gallery.records import (
     NO_TERMS,
+    Enrollee,
     NotEnrolledError,
     Person,
     Terms,
@@ -19,6 +21,7 @@ from canthus.gallery.records import (
     checked_expiry,
     checked_name,
 )
+from canthus.gallery.store.merging import merge
 from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError
 from canthus.models.options import Options
@@ -84,6 +87,10 @@ class Gallery:
         """They are forgotten at that moment, or when the gallery is next opened after it."""
         return self.store.set_expiry(self.person(name).id, expires)
 
+    def merge(self, name: str, *, into: str) -> Person:
+        """`into` gets their views, scans and visits, and they are enrolled no more. No undoing."""
+        return merge(self.store, self.person(into).id, self.person(name).id)
+
     def forget(self, name: str) -> Person:
         """Erase their name, pictures and templates, and redact their events. No undoing.
 
@@ -96,7 +103,7 @@ class Gallery:
 
     def enroll(
         self,
-        name: str,
+        name: str | Enrollee,
         *sources: "Given",
         consent: str | None = None,
         expires: datetime | None = None,
@@ -105,7 +112,9 @@ class Gallery:
 
         A file that cannot be used is refused in its verdict, and the others are still enrolled.
         """
-        name, terms = checked_name(name), Terms(checked_consent(consent), checked_expiry(expires))
+        who = Enrollee(name) if isinstance(name, str) else name
+        who = replace(who, name=checked_name(who.name))
+        terms = Terms(checked_consent(consent), checked_expiry(expires))
         for source in sources:
             for file in source if isinstance(source, list | tuple) else [source]:
                 refuse_address(file)
@@ -113,9 +122,9 @@ class Gallery:
 
         with self._matching, Intake() as intake:
             prepared = intake.sources(sources)
-            verdicts = intake.completed(self._enroller.enrol(name, prepared, terms))
+            verdicts = intake.completed(self._enroller.enrol(who, prepared, terms))
         if terms != NO_TERMS and any(verdict.status == "repeat" for verdict in verdicts):
-            self.store.set_terms(self.person(name).id, terms)
+            self.store.set_terms(self.person(who.id or who.name).id, terms)
         return verdicts
 
     def identify(

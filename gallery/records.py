@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -26,6 +27,14 @@ class NotEnrolledError(CanthusError):
 
 class NameTakenError(CanthusError):
     """Someone else already has that name."""
+
+    def __init__(self, holder: Person) -> None:
+        super().__init__(f"{holder.name} is already enrolled; choose another name")
+        self.holder = holder
+
+
+class CancelledError(CanthusError):
+    """Whoever asked for an enrolment no longer wants it, so nothing was stored."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,23 @@ class Terms:
 
 
 NO_TERMS = Terms()
+
+
+@dataclass(frozen=True)
+class Enrollee:
+    """Whom files are for. By a name alone, that is whoever has it, or else someone new."""
+
+    name: str
+    id: str | None = None
+    """They are this person under whatever name, and are not enrolled again if forgotten."""
+    is_new: bool = False
+    """A name in use is refused, and so are files that leave it open whose face it is."""
+    is_cancelled: Callable[[], bool] = lambda: False
+    """Asked just before anything is stored."""
+
+    @classmethod
+    def of(cls, person: Person) -> Enrollee:
+        return cls(person.name, person.id)
 
 
 @dataclass(frozen=True)
@@ -109,6 +135,7 @@ class Upload:
 class Action(StrEnum):
     ENROLLED = "enrolled"
     VIEWS_REMOVED = "views_removed"
+    MERGED = "merged"
     RENAMED = "renamed"
     CONSENT_SET = "consent_set"
     EXPIRY_SET = "expiry_set"
@@ -164,8 +191,9 @@ def checked_expiry(expires: datetime | None) -> datetime | None:
     if expires is None:
         return None
     if not 1970 < expires.year < 9999 or expires.astimezone() <= datetime.now().astimezone():
+        zone = f" {expires:%Z}" if expires.tzinfo else ""
         raise CanthusError(
-            f"the expiry {expires:%Y-%m-%d %H:%M} is past or out of range; "
+            f"the expiry {expires:%Y-%m-%d %H:%M}{zone} is past or out of range; "
             "give a date to come, or forget the person now"
         )
     return expires.astimezone()

@@ -4,7 +4,6 @@ from collections import OrderedDict
 from collections.abc import Callable
 from functools import cached_property, partial
 
-from canthus.gallery.match.lookalikes import packed
 from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.match.tally import ColourTally, Tally
 from canthus.models.errors import CanthusError
@@ -72,11 +71,7 @@ class Classifier:
         self._follow_gallery()
         if track not in self._named:
             raise CanthusError("this visit's face is no longer held; correct their next visit")
-        (person_id, evidence), recognizer = self._named[track], self._recognizer
-        arrays = packed(evidence.summary())
-        lookalike = recognizer.store.add_lookalike(person_id, recognizer.describer.key, arrays)
-        recognizer.refresh()
-        return lookalike.id
+        return self._recognizer.add_lookalike(*self._named[track]).id
 
     def _remember(self, track: str | None, person_id: str, tally: Tally) -> None:
         if isinstance(tally, ColourTally):

@@ -8,13 +8,14 @@ from canthus.stream.events import Event, EventPerson, EventType
 
 def as_of_now(store: Store, events: Sequence[Event]) -> list[Event]:
     """With today's names, and redacted if their person has been forgotten."""
-    names = store.names({event.person.id for event in events if event.person})
+    now_ids = store.present_ids({event.person.id for event in events if event.person})
+    names = store.names(now_ids.values())
 
     def current(event: Event) -> Event:
         if event.person is None:
             return event
-        if (name := names.get(event.person.id)) is None:
+        if (name := names.get(id := now_ids.get(event.person.id, ""))) is None:
             return Event(id=event.id, seq=event.seq, type=EventType.REDACTED, camera="")
-        return event.model_copy(update={"person": EventPerson(id=event.person.id, name=name)})
+        return event.model_copy(update={"person": EventPerson(id=id, name=name)})
 
     return [current(event) for event in events]

@@ -30,6 +30,8 @@ from canthus.stream.processes.children import Child, RepeatedLogFilter
 from canthus.stream.processes.control import CameraHealth, Report, Task
 from canthus.stream.processes.supervisor import STUCK_AFTER_S, Supervisor
 from canthus.stream.sockets import check_platform, events_endpoint
+from canthus.stream.teaching import Teacher
+from canthus.stream.teaching_socket import TeachingSocket
 
 log = logging.getLogger(__name__)
 
@@ -132,6 +134,10 @@ class Service:
             stack.callback(thread.join)
             stack.callback(self._stopping.set)
             threading.Thread(target=self._keep_house, name="retention", daemon=True).start()
+            self.teacher = Teacher(self.journal, self.pictures, self.notices, self.correct)
+            stack.callback(
+                TeachingSocket(site.gallery, site.options, self.teacher, self.pictures).close
+            )
             self._close = stack.pop_all().close
         return self
 

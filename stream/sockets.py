@@ -62,8 +62,13 @@ def private_temp_folder() -> Path:
 
 def events_endpoint(gallery: Path) -> str:
     """Where the service of this gallery publishes its events to its owner."""
+    return local_endpoint(gallery, "events.sock")
+
+
+def local_endpoint(gallery: Path, name: str) -> str:
+    """A socket in the gallery's folder, or in a private one if that path is too long."""
     check_platform()
-    path = gallery.resolve() / "events.sock"
+    path = gallery.resolve() / name
     if len(os.fsencode(path)) > MAX_IPC_PATH_BYTES:
         path = private_temp_folder() / f"{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}.sock"
     return f"ipc://{path}"

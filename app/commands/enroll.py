@@ -37,7 +37,10 @@ def enroll(
     ] = None,
     camera: Annotated[
         str | None,
-        typer.Option(metavar="SOURCE", help="A camera's address, or a USB camera's number."),
+        typer.Option(
+            metavar="SOURCE",
+            help="A camera's name in the settings, its address, or a USB camera's number.",
+        ),
     ] = None,
     seconds: Annotated[
         float, typer.Option(min=1, max=30, help="How long to watch the camera.")
@@ -72,7 +75,7 @@ def enroll(
         from canthus.stream.capture.sources import camera_frames
 
         output.note(f"look at the camera for {seconds:g} s, and turn a little to each side")
-        work[name].append(camera_frames(camera, seconds))
+        work[name].append(camera_frames(_configured(camera, context), seconds))
     tally, people = Counter[str](), 0
     with Gallery(gallery, Options(matcher)) as enrolled, output.Failures() as failures:
         for stray in usable_files(folder, SUFFIXES) if folder else ():

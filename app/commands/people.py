@@ -31,7 +31,7 @@ def list_people(gallery: GalleryOption = None) -> None:
             output.note(
                 f"nobody is enrolled in {enrolled.store.folder}; start with `canthus enroll`"
             )
-        _show(*people)
+        show_people(*people)
 
 
 def rename(
@@ -41,7 +41,7 @@ def rename(
     from canthus.gallery import Gallery
 
     with Gallery(gallery, create=False) as enrolled:
-        _show(enrolled.rename(old, new))
+        show_people(enrolled.rename(old, new))
 
 
 def forget(
@@ -86,7 +86,7 @@ def consent(
             enrolled.set_expiry(name, expires)
         if note is not None:
             enrolled.set_consent(name, note)
-        _show(enrolled.person(name))
+        show_people(enrolled.person(name))
 
 
 def changes(gallery: GalleryOption = None) -> None:
@@ -104,7 +104,7 @@ def changes(gallery: GalleryOption = None) -> None:
         output.result(vars(change) | {"time": stamp(change.time)}, line)
 
 
-def _show(*people: "Person") -> None:
+def show_people(*people: "Person") -> None:
     from canthus.app.results import PersonResult
 
     if sys.stdout.isatty():

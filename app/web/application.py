@@ -20,8 +20,10 @@ from canthus.app.web import (
     lookalikes,
     metrics,
     people,
+    sittings,
     status,
     teaching,
+    views,
     visit_log,
 )
 from canthus.app.web.access import STATIC, Guard, login_page, problem
@@ -32,13 +34,20 @@ from canthus.app.web.permissions import Permissions, for_anyone, for_every_key, 
 from canthus.gallery.records import NameTakenError, NotEnrolledError
 from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError
+from canthus.stream.teaching import ContradictedError, NoVisitError
 
 # A photo of a stranger must not touch the disk, as larger uploads otherwise would.
 MultiPartParser.spool_max_size = MAX_PHOTO_BYTES
 # A client is told of its malformed upload, and should not be able to fill the log.
 logging.getLogger("python_multipart").setLevel(logging.ERROR)
 
-_STATUSES = {NotEnrolledError: 404, NameTakenError: 409, StorageError: 503}
+_STATUSES = {
+    NotEnrolledError: 404,
+    NoVisitError: 404,
+    ContradictedError: 409,
+    NameTakenError: 409,
+    StorageError: 503,
+}
 
 pages = APIRouter(include_in_schema=False)
 
@@ -62,7 +71,7 @@ def create_app(context: Context) -> Guard:
     )
     app.state.context, app.state.notices = context, status.NoticeCount()
     context.service.notices.listen(app.state.notices.add)
-    for module in (status, people, teaching, lookalikes, identify, events, visit_log, cameras):
+    for module in (status, people, views, sittings, teaching, lookalikes, identify, events, visit_log, cameras):
         app.include_router(
             module.router, prefix="/api/v1", dependencies=[Depends(refuse_unknown_fields)]
         )
@@ -138,7 +147,12 @@ def _with_security(schema: dict[str, Any], permissions: Permissions) -> dict[str
 
 
 async def _expected(_: Request, error: CanthusError) -> Response:
-    return problem(_STATUSES.get(type(error), 400), str(error))
+    more: dict[str, object] = {}
+    if isinstance(error, NameTakenError):
+        more["person"] = {"id": error.holder.id, "name": error.holder.name}
+    if isinstance(error, ContradictedError):
+        more["warnings"] = error.warnings
+    return problem(_STATUSES.get(type(error), 400), str(error), **more)
 
 
 async def _http_error(_: Request, error: HTTPException) -> Response:

@@ -7,7 +7,7 @@ import base64
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Annotated, Any
 from uuid import UUID
@@ -17,9 +17,10 @@ from starlette.datastructures import UploadFile
 
 from canthus.app.web.access import problem
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared
-from canthus.app.web.people import jpeg
 from canthus.app.web.permissions import for_identifiers, for_viewers
-from canthus.gallery.records import Person, Terms, Upload, name_key, new_id
+from canthus.app.web.views import jpeg
+from canthus.gallery.records import Person, Upload, name_key
+from canthus.gallery.store.merging import merge
 from canthus.models.errors import InputError, Reason
 
 BAD_FILE, BAD_PARAMETER, NO_FACE, SEVERAL_FACES = 21, 26, 28, 31
@@ -263,22 +264,13 @@ def forget_subjects(shared: Shared, confirm: str = "") -> dict[str, int]:
 
 @router.put("/subjects/{subject:path}")
 def rename_subject(shared: Shared, subject: str, body: Subject) -> dict[str, bool]:
-    """If the new name is taken, its owner gets the faces, and the old subject is forgotten."""
+    """If the new name is taken, its owner gets the old subject's faces and visits."""
     store, person = shared.store, _person(shared, subject)
     other = _find(shared, body.subject)
     if other is None or other.id == person.id:
         store.rename(person.id, body.subject)
     else:
-        views = [replace(view, id=new_id()) for view in store.views(person.id)]
-        scans = [replace(scan, id=new_id()) for scan in store.scans(person.id)]
-        expires = min(filter(None, [person.expires, other.expires]), default=None)
-        store.add(
-            other.name, views, scans, {}, terms=Terms(other.consent or person.consent, expires)
-        )
-        for lookalike in store.lookalikes():
-            if lookalike.person_id == person.id:  # or that stranger would be named again
-                store.add_lookalike(other.id, lookalike.key, lookalike.arrays)
-        store.forget(person.id)
+        merge(store, other.id, person.id)
     return {"updated": True}
 
 

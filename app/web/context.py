@@ -2,8 +2,10 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Annotated, TypeVar
 
 import cv2
@@ -12,7 +14,8 @@ from fastapi import Depends, HTTPException, Request, UploadFile
 from canthus.app.web.credentials import Credentials
 from canthus.gallery import Gallery
 from canthus.gallery.describe import weights
-from canthus.gallery.records import NotEnrolledError, Person, Upload
+from canthus.gallery.enrol.sweeps import Sweep
+from canthus.gallery.records import Person, Upload
 from canthus.stream.journal.journal import Journal
 from canthus.stream.service import Service
 
@@ -24,6 +27,15 @@ MAX_ENROLMENT_BYTES = 200_000_000
 MAX_WAITING = 32
 
 
+@dataclass
+class Sitting:
+    """Someone who is turning their head before a camera, to be enrolled."""
+
+    camera: str | None
+    sweep: Sweep
+    used_s: float = field(default_factory=time.monotonic)
+
+
 class Context:
     def __init__(self, service: Service, credentials: Credentials) -> None:
         self.service, self.credentials = service, credentials
@@ -32,6 +44,7 @@ class Context:
         self._weights = weights.on_disk()
         self.gallery = self._open_gallery()
         """Only for work that is given to `in_turn`, since it is replaced between jobs."""
+        self.sittings: dict[str, Sitting] = {}
         self.stopping = threading.Event()
         self._faces = ThreadPoolExecutor(1, "web faces", cv2.setNumThreads, (1,))
         self._waiting = 0
@@ -47,9 +60,7 @@ class Context:
             self._waiting -= 1
 
     def person(self, id: str) -> Person:
-        if (person := self.store.person_by_id(id)) is None:
-            raise NotEnrolledError(f"nobody has the id {id!r}; list the people again")
-        return person
+        return self.store.enrolled(id)
 
     def close(self) -> None:
         self._faces.shutdown(wait=False, cancel_futures=True)

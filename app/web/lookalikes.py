@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict
 
 from canthus.app.results import Named, stamp
 from canthus.app.web.context import Shared
+from canthus.models.errors import CanthusError
+from canthus.stream.journal import corrections
+from canthus.stream.teaching import Claim
 
 router = APIRouter(tags=["look-alikes"])
 
@@ -37,9 +40,12 @@ def list_lookalikes(shared: Shared) -> list[LookalikeResult]:
 
 
 @router.post("/lookalikes", status_code=204)
-def correct(shared: Shared, correction: Correction) -> None:
+async def correct(shared: Shared, correction: Correction) -> None:
     """Say that a recent visit got the wrong name. This stores the visitor's face template."""
-    shared.service.correct(correction.track)
+    track, stranger = correction.track, Claim(id=None, confirm=True)
+    if not corrections.named_id(shared.journal.database, track):
+        raise CanthusError("no visit with this track was given a name; check the event's `track`")
+    await shared.in_turn(lambda: shared.service.teacher.teach(shared.gallery, track, stranger))
 
 
 @router.delete("/lookalikes/{id}", status_code=204)

@@ -1,22 +1,27 @@
-"""/people: enrol, list, change, picture and forget."""
+"""/people: enrol, list, change and forget."""
 
-import io
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, HTTPException, Query, Response, UploadFile
-from PIL import Image as Pillow
+from fastapi import APIRouter, Form, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict
 
 from canthus.app.results import PersonResult, VerdictResult
-from canthus.app.web.context import MAX_ENROLMENT_BYTES, Shared, received
+from canthus.app.web.context import MAX_ENROLMENT_BYTES, Context, Shared, received
 from canthus.app.web.face_model import FaceModel, face_model
 from canthus.app.web.permissions import for_viewers
-from canthus.gallery.records import Change, View, checked_consent, checked_expiry
+from canthus.gallery.enrol.intake import Given
+from canthus.gallery.records import Change, Enrollee, checked_consent, checked_expiry
 from canthus.stream.journal.journal import MAX_SEQ
 
 MAX_FILES = 100
+_TAKES_FILES: dict[str, Any] = {
+    "max_body_size": MAX_ENROLMENT_BYTES,
+    "form_limits": {"max_files": MAX_FILES},
+}
 
 router = APIRouter(tags=["people"])
 
@@ -44,24 +49,31 @@ def list_people(shared: Shared) -> list[PersonResult]:
     return [PersonResult.of(person) for person in shared.store.people()]
 
 
-@router.post("/people", max_body_size=MAX_ENROLMENT_BYTES, form_limits={"max_files": MAX_FILES})
+@router.post("/people", **_TAKES_FILES)
 async def enrol(
     shared: Shared,
+    request: Request,
     name: Annotated[str, Form()],
     files: list[UploadFile],
     consent: Annotated[str | None, Form()] = None,
     expires: Annotated[datetime | None, Form()] = None,
+    new: Annotated[bool, Form()] = False,
 ) -> Enrolment:
-    """Enrol someone from photos, a scan or a short video, or add to them. Each file is judged."""
-    uploads = [await received(file) for file in files]
+    """Enrol someone from photos, a scan or a short video, or add to them. Each file is judged.
 
-    def work() -> Enrolment:
-        verdicts = shared.gallery.enroll(name, *uploads, consent=consent, expires=expires)
-        person = shared.store.person(name)
-        results = [VerdictResult.of(verdict) for verdict in verdicts]
-        return Enrolment(PersonResult.of(person) if person else None, results)
+    With `new`, a name in use is refused, and so are files that leave it open whose face it is.
+    """
+    return await _enrol_uploads(
+        shared, request, Enrollee(name, is_new=new), files, consent, expires
+    )
 
-    return await shared.in_turn(work)
+
+@router.post("/people/{id}/files", **_TAKES_FILES)
+async def add_files(
+    shared: Shared, request: Request, id: str, files: list[UploadFile]
+) -> Enrolment:
+    """Add to someone, whatever their name is by now. Nothing else about them changes."""
+    return await _enrol_uploads(shared, request, Enrollee.of(shared.person(id)), files)
 
 
 @router.get("/people/{id}")
@@ -90,16 +102,6 @@ def forget_person(shared: Shared, id: str) -> None:
     shared.store.forget(id)
 
 
-@router.get("/people/{id}/picture", response_class=Response)
-@for_viewers
-def picture(shared: Shared, id: str) -> Response:
-    """The first face that they were enrolled from, as a JPEG."""
-    views = shared.store.views(shared.person(id).id)
-    if not views:
-        raise HTTPException(404, "this person has no picture")
-    return jpeg(views[0])
-
-
 @router.get("/people/{id}/model")
 @for_viewers
 def model(shared: Shared, id: str) -> FaceModel:
@@ -114,7 +116,33 @@ def changes(shared: Shared, since: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0) 
     return shared.store.changes(since)
 
 
-def jpeg(view: View) -> Response:
-    buffer = io.BytesIO()
-    Pillow.fromarray(view.image).save(buffer, "JPEG", quality=92)
-    return Response(buffer.getvalue(), media_type="image/jpeg")
+def enrolment(
+    context: Context,
+    who: Enrollee,
+    sources: Sequence[Given],
+    consent: str | None,
+    expires: datetime | None,
+) -> Enrolment:
+    """Work for `Context.in_turn`."""
+    verdicts = context.gallery.enroll(who, *sources, consent=consent, expires=expires)
+    person = context.store.find(replace(who, is_new=False))
+    results = [VerdictResult.of(verdict) for verdict in verdicts]
+    return Enrolment(PersonResult.of(person) if person else None, results)
+
+
+async def _enrol_uploads(
+    context: Context,
+    request: Request,
+    who: Enrollee,
+    files: list[UploadFile],
+    consent: str | None = None,
+    expires: datetime | None = None,
+) -> Enrolment:
+    """A client that hangs up before the end has cancelled it."""
+    uploads = [await received(file) for file in files]
+    hung_up = asyncio.ensure_future(request.receive())  # the body is read, so nothing else can come
+    who = replace(who, is_cancelled=hung_up.done)
+    try:
+        return await context.in_turn(lambda: enrolment(context, who, uploads, consent, expires))
+    finally:
+        hung_up.cancel()

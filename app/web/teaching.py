@@ -1,12 +1,14 @@
 """/visits/{track}: a visit's picture, and a person's word on whose visit it was."""
 
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Response
 
 from canthus.app.results import stamp
 from canthus.app.web.context import Shared
 from canthus.app.web.permissions import for_signed_links, for_viewers
+from canthus.stream.teaching import Claim, Taught
 
 router = APIRouter(tags=["visits"])
 links = APIRouter(tags=["visits"])
@@ -20,6 +22,45 @@ class LinkResult:
     path: str
     """From the console's root. It shows this one picture, and needs no key."""
     expires: str
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    warnings: list[str]
+    """The strong evidence against the claim."""
+    picture: str | None
+    """The visit's, from the console's root."""
+    enrolled_picture: str | None
+    """That of the person claimed, or else of the one whose visit it now is."""
+
+
+@router.post("/visits/{track}/check")
+async def check_claim(shared: Shared, track: str, claim: Claim) -> CheckResult:
+    """Both faces, and what speaks against a claim. Nothing changes."""
+
+    def work() -> CheckResult:
+        check = shared.service.teacher.check(shared.gallery, track, claim)
+        other = shared.store.person_by_id(check.other_id or "")
+        is_pictured = shared.service.pictures.jpeg(track) is not None
+        return CheckResult(
+            check.warnings,
+            f"api/v1/visits/{quote(track, safe='')}/picture" if is_pictured else None,
+            f"api/v1/people/{other.id}/picture" if other and other.views else None,
+        )
+
+    return await shared.in_turn(work)
+
+
+@router.post("/visits/{track}/person")
+async def teach(shared: Shared, track: str, claim: Claim) -> Taught:
+    """Say whose visit it was. Its best looks become their views, or a stranger's a look-alike."""
+    return await shared.in_turn(lambda: shared.service.teacher.teach(shared.gallery, track, claim))
+
+
+@router.delete("/visits/{track}/person", status_code=204)
+def undo_teaching(shared: Shared, track: str) -> None:
+    """Take back the visit's correction, and all that was learnt from it."""
+    shared.service.teacher.undo(track)
 
 
 @router.get("/visits/{track}/picture", response_class=Response)

@@ -18,7 +18,7 @@ from canthus.gallery.match.lookalikes import lookalike_parts
 from canthus.gallery.match.recognizer import load_calibration
 from canthus.gallery.match.roster import Roster
 from canthus.gallery.match.same_shape import of_one_person
-from canthus.gallery.records import NO_TERMS, NotEnrolledError, Person, Scan, Terms, View
+from canthus.gallery.records import NO_TERMS, Enrollee, NotEnrolledError, Person, Scan, Terms, View
 from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError, Reason
 from canthus.models.options import EvidenceName, Options
@@ -28,6 +28,7 @@ from canthus.models.scoring.evidence import Summary
 MOST_VIEWS = 200
 NO_PICTURE = "cameras need a photo too, since the scan has no picture of the face"
 UNCHECKED = "it could not be compared with the other files of {}, so make sure that it is them"
+TWO_FACES = "it seems to show someone else too, so {} more were left out; check the views"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class FileVerdict:
     message: str
     reason: Reason | None = None
     view_ids: tuple[str, ...] = ()
+    group: int | None = None
+    """Where the files leave it open whose face it is, those of one face share a number."""
 
 
 class Enroller:
@@ -50,10 +53,11 @@ class Enroller:
         ) or Calibration.from_arrays(describer.fitted("calibration_rgd"))
 
     def enrol(
-        self, name: str, sources: Iterable[Source], terms: Terms = NO_TERMS
+        self, name: str | Enrollee, sources: Iterable[Source], terms: Terms = NO_TERMS
     ) -> list[FileVerdict]:
         """A verdict for each source, in order. Those that are not refused go in together."""
-        store, person = self._store, self._store.person(name)
+        who = Enrollee(name) if isinstance(name, str) else name
+        store, person, name = self._store, self._store.find(who), who.name
         views, scans = (store.views(person.id), store.scans(person.id)) if person else ([], [])
         verdicts, offers = self._read(name, sources, views, scans)
         new = {index: offer for index, offer in offers.items() if verdicts[index].status == "added"}
@@ -62,6 +66,8 @@ class Enroller:
 
         seen = [self._maker.observe(view) for view in views]
         kept = self._of_one_person(seen, new)
+        if who.is_new and (groups := self._rival_groups(new, kept)):
+            return _choice(name, verdicts, groups)
         # Scans whose pictures were accepted come first, so that they win a tie.
         pictured_first = sorted(kept.items(), key=lambda pair: not pair[1].views)
         by_shape = of_one_person(
@@ -71,10 +77,12 @@ class Enroller:
         kept = {index: offer for index, offer in kept.items() if by_shape.get(index) is not False}
         unchecked = _unchecked(kept, by_shape, bool(views), len(scans))
         seen += [observation for offer in kept.values() for _, observation in offer.views]
-        notes = self._add(name, person, [*kept.values()], seen, scans, terms) if kept else []
+        notes = self._add(who, person, [*kept.values()], seen, scans, terms) if kept else []
         for index, offer in new.items():
             if index in kept:
                 told = [*notes, UNCHECKED.format(name)] if index in unchecked else notes
+                if left_out := len(offer.views) - len(kept[index].views):
+                    told = [*told, TWO_FACES.format(left_out)]
                 verdicts[index] = _added(verdicts[index], kept[index], told)
                 continue
             message, reason = _refusal(name, by_shape.get(index) is False, bool(seen))
@@ -98,7 +106,8 @@ class Enroller:
             except InputError as error:
                 verdicts.append(verdict("refused", f"{error.cause}; {error.fix}", error.reason))
                 continue
-            if offer.digest in known:
+            # A scan that is known with no view may have come with its texture this time.
+            if offer.digest in known and (known[offer.digest] or not offer.views):
                 verdicts.append(verdict("repeat", "already enrolled", None, known[offer.digest]))
             elif sum(map(len, known.values())) >= MOST_VIEWS:
                 message = f"{name} has {MOST_VIEWS} views already; more would add nothing"
@@ -110,7 +119,7 @@ class Enroller:
 
     def _add(
         self,
-        name: str,
+        who: Enrollee,
         person: Person | None,
         offers: list[Offer],
         seen: list[Observation],
@@ -121,11 +130,12 @@ class Enroller:
         summary = self._maker.evidence(seen).summary() if seen else None
         notes = self._twin_notes(summary, person) if summary else [NO_PICTURE]
         new_views = [view for offer in offers for view, _ in offer.views]
-        new_scans = [offer.scan for offer in offers if offer.scan]
+        latest = {offer.scan.digest: offer.scan for offer in offers if offer.scan}
+        new_scans, scans = [*latest.values()], [one for one in scans if one.digest not in latest]
         templates = self._maker.templates(seen, scans + new_scans) | scan_templates(
             scans + new_scans
         )
-        person = self._store.add(name, new_views, new_scans, templates, person, terms)
+        person = self._store.add(who, new_views, new_scans, templates, person, terms)
         if summary:
             self._retire_lookalikes(summary, person)
         return notes
@@ -137,6 +147,7 @@ class Enroller:
         look = self._describer.look
         offered = {view.id: look(seen) for offer in offers.values() for view, seen in offer.views}
         accepted = linked(self._calibration, [*map(look, stored)], offered)
+        accepted |= {view.id for one in offers.values() if one.is_vouched for view, _ in one.views}
         kept = {
             index: replace(offer, views=[pair for pair in offer.views if pair[0].id in accepted])
             for index, offer in offers.items()
@@ -146,6 +157,15 @@ class Enroller:
             for index, offer in kept.items()
             if 2 * len(offer.views) >= len(offers[index].views)
         }
+
+    def _rival_groups(self, offers: dict[int, Offer], kept: dict[int, Offer]) -> list[set[int]]:
+        """The offers by face, if another face has as many as the one that would be kept."""
+        groups, rest = list[set[int]](), {at: one for at, one in offers.items() if one.views}
+        while group := kept.keys() & rest.keys():
+            groups.append(group)
+            rest = {at: one for at, one in rest.items() if at not in group}
+            kept = self._of_one_person([], rest)
+        return groups if any(len(group) >= len(groups[0]) for group in groups[1:]) else []
 
     def _retire_lookalikes(self, summary: Summary, person: Person) -> None:
         """Erase the stored strangers who have turned out to be this person."""
@@ -175,7 +195,7 @@ class Enroller:
             return []
         twin = roster.people[others[scores.argmax()]].name
         return [
-            f"looks very like {twin}, so either may go unnamed; if they are one person, forget one"
+            f"looks very like {twin}, so either may go unnamed; if they are one person, merge them"
         ]
 
 
@@ -191,6 +211,18 @@ def _unchecked(
     if had_scans and not had_pictures and not any(by_shape.get(i) for i in pictured):
         unchecked |= pictured
     return unchecked
+
+
+def _choice(name: str, verdicts: list[FileVerdict], groups: list[set[int]]) -> list[FileVerdict]:
+    """Nothing is enrolled, since a wrong first face would shut the right one out."""
+    message = f"the files show {len(groups)} different faces; choose the one that is {name}"
+    numbers = {index: number for number, group in enumerate(groups, 1) for index in group}
+    return [
+        verdict
+        if verdict.status == "refused"
+        else FileVerdict(verdict.source, "refused", message, Reason.AMBIGUOUS, (), numbers.get(at))
+        for at, verdict in enumerate(verdicts)
+    ]
 
 
 def _refusal(name: str, by_shape: bool, is_pictured: bool) -> tuple[str, Reason]:

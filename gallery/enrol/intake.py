@@ -12,6 +12,8 @@ import numpy as np
 from canthus.gallery.describe.scans import SCAN_SUFFIXES
 from canthus.gallery.enrol.enrolment import FileVerdict
 from canthus.gallery.enrol.sources import Source
+from canthus.gallery.enrol.sweeps import Sweep
+from canthus.gallery.enrol.views import Offer
 from canthus.gallery.media.depth_frames import is_depth_picture
 from canthus.gallery.media.folders import belongings, usable_files
 from canthus.gallery.media.photos import PHOTO_SUFFIXES, as_upload
@@ -24,7 +26,7 @@ from canthus.models.face.frames import Frame
 
 File: TypeAlias = str | os.PathLike[str] | Upload | Image
 """A path, a file's bytes, or an RGB picture in memory."""
-Given: TypeAlias = File | Iterable[File] | Iterable[Frame]
+Given: TypeAlias = File | Iterable[File] | Iterable[Frame] | Sweep | Offer
 
 SUFFIXES = PHOTO_SUFFIXES | SCAN_SUFFIXES | VIDEO_SUFFIXES
 _READ_FROM_DISK = (SUFFIXES - PHOTO_SUFFIXES) | {".mtl"}
@@ -107,6 +109,8 @@ class Intake:
         ]
 
     def _listed(self, given: Given) -> list[Source]:
+        if isinstance(given, Sweep | Offer):
+            return [given]
         if not isinstance(given, _FILE_TYPES):
             rest: Iterator[Any] = iter(given)
             first = list(islice(rest, 1))

@@ -1,19 +1,20 @@
 """Reads whatever is offered for enrolment, by its kind."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from canthus.gallery.describe.scans import SCAN_SUFFIXES, read_scan
 from canthus.gallery.describe.templates import TemplateMaker
-from canthus.gallery.enrol.sweeps import offer_from_frames
+from canthus.gallery.enrol.sweeps import Sweep, offer_from_frames
 from canthus.gallery.enrol.views import Offer, offer_from_photo, offer_from_scan
 from canthus.gallery.media.depth_frames import is_depth_picture
 from canthus.gallery.media.photos import read_photo
 from canthus.gallery.media.video import VIDEO_SUFFIXES, Recording
 from canthus.gallery.records import Upload
+from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame
 
-Source = Path | Upload | Iterable[Frame]
+Source = Path | Upload | Iterable[Frame] | Sweep | Offer
 
 
 def label(source: Source) -> str:
@@ -23,6 +24,8 @@ def label(source: Source) -> str:
 def read_offer(source: Source, maker: TemplateMaker) -> Offer:
     """Raises InputError, with a reason where the trouble is the face."""
     name = label(source)
+    if isinstance(source, Sweep | Offer):
+        return source.offer(maker) if isinstance(source, Sweep) else source
     if not isinstance(source, Path | Upload):
         return offer_from_frames(name, source, maker)
     if isinstance(source, Path):
@@ -30,5 +33,13 @@ def read_offer(source: Source, maker: TemplateMaker) -> Offer:
             return offer_from_scan(read_scan(source), maker)
         if source.suffix.lower() in VIDEO_SUFFIXES:
             with Recording(source) as video:
-                return offer_from_frames(name, video.frames(), maker, video.duration_s or 0.0)
+                return offer_from_frames(name, _whole(video), maker, video.duration_s or 0.0)
     return offer_from_photo(name, read_photo(source), maker)
+
+
+def _whole(video: Recording) -> Iterator[Frame]:
+    """Unlike a replay, enrolment takes nothing from a damaged video."""
+    try:
+        yield from video.frames()
+    except InputError as error:
+        raise InputError(error.source, error.cause, "copy or record it again") from None

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from canthus.gallery.describe.describer import Observation
 from canthus.gallery.describe.templates import TemplateMaker
 from canthus.gallery.enrol.views import Offer, cropped_view, main_face, offered_view
 from canthus.gallery.records import View
 from canthus.models.errors import InputError, Reason
 from canthus.models.face.frames import Frame
-from canthus.models.face.sides import ABOVE_DEG
+from canthus.models.face.sides import ABOVE_DEG, Side
 
 FRAMES, SECONDS, SHORTEST_STEP_S = 90, 60.0, 0.12
 """How many frames of a video are searched, of how much of it, and how close together at most."""
@@ -21,41 +20,90 @@ POSE_STEP_DEG = 15.0
 FEWEST_VIEWS = 6
 """A head that hardly turns still gives this many, since its expression and light vary."""
 CROWDED_SHARE = 0.25
+STRETCHES = 4
+"""Of a sweep, each of which gives a view. Anyone who fills one of them is thus noticed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Find:
     view: View
     worth: float
     pose: tuple[int, bool]
 
 
+class Sweep:
+    """Gathers views frame by frame. Until its offer is enrolled, they are in memory only."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._content = name, hashlib.sha256()
+        self._finds: list[_Find] = []
+        """In the order of their frames."""
+        self._found = 0
+        self._refusals: dict[Reason | None, InputError] = {}
+        self._crowded = 0
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        """Those that are done."""
+        return tuple(side for side in Side if any(side in f.view.sides for f in self._finds))
+
+    def add(self, frame: Frame, maker: TemplateMaker) -> InputError | None:
+        """Returns why the frame is of no use, if it is not."""
+        self._content.update(np.ascontiguousarray(frame.grey[::8]).data)
+        try:
+            view = cropped_view(frame, main_face(self._name, frame, maker.describer), "", "frame")
+            self._finds.append(_rated(self._name, view, maker))
+        except InputError as error:
+            self._refusals.setdefault(error.reason, error.with_traceback(None))
+            self._crowded += error.reason == Reason.SEVERAL_FACES
+            return error
+        self._found += 1
+        if len(self._finds) > FRAMES:
+            self._finds.remove(self._ranked()[-1])
+        return None
+
+    def chosen(self) -> list[View]:
+        """The best of each pose, and of each stretch of time, so that a second person shows up."""
+        finds = self._finds
+        best = self._ranked()[: max(FEWEST_VIEWS, len({find.pose for find in finds}))]
+        for part in range(STRETCHES):
+            stretch = finds[part * len(finds) // STRETCHES : (part + 1) * len(finds) // STRETCHES]
+            if stretch and not any(find in best for find in stretch):
+                best.append(max(stretch, key=lambda find: find.worth))
+        return [find.view for find in best]
+
+    def offer(self, maker: TemplateMaker) -> Offer:
+        """Raises InputError if none of the frames has a face that can be enrolled."""
+        if self._crowded > CROWDED_SHARE * self._found:
+            raise self._refusals[Reason.SEVERAL_FACES]
+        if not self._finds:
+            nothing = InputError(self._name, "no frame arrived", "check the source")
+            raise max(
+                self._refusals.values(),
+                key=lambda error: error.reason != Reason.NO_FACE,
+                default=nothing,
+            )
+        digest = self._content.hexdigest()
+        views = [
+            offered_view(self._name, replace(view, digest=digest), maker) for view in self.chosen()
+        ]
+        return Offer(digest, views)
+
+    def _ranked(self) -> list[_Find]:
+        """The best of every pose, then the second best of every pose, and so on."""
+        finds = sorted(self._finds, key=lambda find: -find.worth)
+        poses = [find.pose for find in finds]
+        in_turn = sorted(range(len(finds)), key=lambda index: poses[:index].count(poses[index]))
+        return [finds[index] for index in in_turn]
+
+
 def offer_from_frames(
     name: str, frames: Iterable[Frame], maker: TemplateMaker, duration_s: float = 0.0
 ) -> Offer:
-    """Raises InputError if none of the frames has a face that can be enrolled."""
-    finds, refusals, content = list[_Find](), list[InputError](), hashlib.sha256()
+    sweep = Sweep(name)
     for frame in _spaced(frames, min(duration_s, SECONDS) / FRAMES):
-        content.update(np.ascontiguousarray(frame.grey[::8]).data)
-        try:
-            view = cropped_view(frame, main_face(name, frame, maker.describer), "", "frame")
-            finds.append(_rated(name, view, maker))
-        except InputError as error:
-            refusals.append(error)
-    crowded = [error for error in refusals if error.reason == Reason.SEVERAL_FACES]
-    if len(crowded) > CROWDED_SHARE * len(finds):
-        raise crowded[0]
-    if not finds:
-        nothing = InputError(name, "no frame arrived", "check the source")
-        raise max(refusals, key=lambda error: error.reason != Reason.NO_FACE, default=nothing)
-    finds.sort(key=lambda find: -find.worth)
-    poses = [find.pose for find in finds]
-    in_turn = sorted(range(len(finds)), key=lambda index: poses[:index].count(poses[index]))
-    chosen = (finds[index].view for index in in_turn[: max(FEWEST_VIEWS, len(set(poses)))])
-    views: list[tuple[View, Observation]] = [
-        offered_view(name, replace(view, digest=content.hexdigest()), maker) for view in chosen
-    ]
-    return Offer(content.hexdigest(), views)
+        sweep.add(frame, maker)
+    return sweep.offer(maker)
 
 
 def _rated(name: str, view: View, maker: TemplateMaker) -> _Find:

@@ -36,6 +36,8 @@ class Offer:
     digest: str
     views: list[tuple[View, Observation]] = field(default_factory=list)
     scan: Scan | None = None
+    is_vouched: bool = False
+    """A person has looked and said whose it is, so it need not be like their other views."""
 
 
 def offer_from_photo(name: str, image: Image, maker: TemplateMaker) -> Offer:

@@ -13,7 +13,7 @@ from canthus.gallery.match.lookalikes import lookalike_parts, packed
 from canthus.gallery.match.ray_scoring import SMALL_GALLERY, RayScorer, fit_on_gallery
 from canthus.gallery.match.roster import Roster
 from canthus.gallery.match.verdict import CANDIDATES, Candidate, Comparison, Sighting
-from canthus.gallery.records import Person
+from canthus.gallery.records import Lookalike, Person
 from canthus.gallery.store.store import Store
 from canthus.models.arrays import Arrays, Floats, Image
 from canthus.models.errors import CanthusError, Reason
@@ -217,7 +217,8 @@ class Recognizer:
         comparison = self.compare(Evidence([look]), self.rays.scores(errors), face.pupils_px)
         return Sighting.of(face, comparison)
 
-    def add_lookalike(self, person_id: str, evidence: Evidence) -> None:
+    def add_lookalike(self, person_id: str, evidence: Evidence) -> Lookalike:
         """Store a stranger who was taken for someone, so that it does not happen again."""
-        self.store.add_lookalike(person_id, self.describer.key, packed(evidence.summary()))
+        stored = self.store.add_lookalike(person_id, self.describer.key, packed(evidence.summary()))
         self.refresh()
+        return stored

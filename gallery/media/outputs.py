@@ -1,7 +1,10 @@
 """Tells the pictures and videos that Canthus drew from the user's own, which it never replaces."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from canthus.models.errors import InputError
 
@@ -22,6 +25,23 @@ def check_output(path: Path) -> None:
             raise InputError(path, cause, "give a new file's name")
     except OSError as error:
         raise unwritable(path, error) from None
+
+
+@contextmanager
+def private_file(path: Path) -> Iterator[IO[bytes]]:
+    """A new file that only its owner can read. If writing fails, none is left."""
+    try:
+        path.touch(0o600, exist_ok=False)
+    except FileExistsError:
+        raise InputError(path, "it exists", "give a new file's name") from None
+    except OSError as error:
+        raise unwritable(path, error) from None
+    try:
+        with path.open("wb") as file:
+            yield file
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def unwritable(path: Path, error: OSError) -> InputError:

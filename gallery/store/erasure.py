@@ -13,6 +13,8 @@ from contextlib import closing
 from canthus.gallery.store import copies
 from canthus.gallery.store.database import JOURNAL_FILE, Database
 
+_UNFINISHED_MERGES = "SELECT id, heir FROM merged JOIN forgotten USING (id) WHERE NOT erased"
+
 
 def remove(connection: sqlite3.Connection, ids: Collection[str]) -> None:
     """Delete everything about these ids, which need not be people's, and bar their return."""
@@ -20,6 +22,7 @@ def remove(connection: sqlite3.Connection, ids: Collection[str]) -> None:
     connection.executemany("DELETE FROM people WHERE id = ?", rows)
     connection.executemany("DELETE FROM names WHERE person = ?", rows)
     connection.executemany("DELETE FROM views WHERE id = ?", rows)
+    connection.executemany("DELETE FROM scans WHERE id = ?", rows)
     connection.executemany("DELETE FROM lookalikes WHERE id = ?", rows)
     connection.executemany("REPLACE INTO forgotten (id) VALUES (?)", rows)
     connection.execute("DELETE FROM caches")
@@ -49,7 +52,9 @@ def finish(gallery: Database, wait_s: float) -> bool:
         with closing(Database(path)) as journal:
             if journal.format():
                 with journal.transaction() as connection:
-                    # The journal's own trigger redacts the events of an id that is put here.
+                    # The journal's own triggers move or redact the events of ids that are put here.
+                    if merged := gallery.rows(_UNFINISHED_MERGES):
+                        connection.executemany("REPLACE INTO merged VALUES (?, ?)", merged)
                     connection.executemany("REPLACE INTO forgotten (id) VALUES (?)", unfinished)
             if not journal.empty_log(wait_s):
                 return False

@@ -14,7 +14,9 @@ from canthus.gallery.location import require_gallery
 from canthus.gallery.records import (
     NO_TERMS,
     Action,
+    CancelledError,
     Change,
+    Enrollee,
     Lookalike,
     NameTakenError,
     NotEnrolledError,
@@ -93,6 +95,18 @@ class Store:
     def person_by_id(self, id: str) -> Person | None:
         return next(iter(self._people("WHERE id = ?", id)), None)
 
+    def enrolled(self, id: str) -> Person:
+        """As `person_by_id`, but raises NotEnrolledError."""
+        self._catch_up()
+        with self.database.connection() as connection:
+            return _enrolled(connection, id)
+
+    def find(self, who: Enrollee) -> Person | None:
+        """None for someone new. Raises if they are not as `who` expects."""
+        self._catch_up()
+        with self.database.connection() as connection:
+            return _found(connection, who)
+
     def id_of(self, who: str) -> str | None:
         """The id of whoever has this name or id."""
         query = "SELECT person FROM names WHERE key = ? OR person = ?"
@@ -112,7 +126,7 @@ class Store:
 
     def add(
         self,
-        name: str,
+        name: str | Enrollee,
         views: Sequence[View],
         scans: Sequence[Scan],
         templates: Mapping[str, Arrays],
@@ -124,11 +138,14 @@ class Store:
         `known` is the person as they were when `templates` were computed. If they have changed
         since, the templates are stale: they are left out, to be rebuilt by whoever needs them.
         """
-        name, key = checked_name(name), name_key(name)
+        who = Enrollee(name) if isinstance(name, str) else name
+        name, key = checked_name(who.name), name_key(who.name)
         with self.database.transaction() as connection:
-            row = connection.execute(f"{_PEOPLE} WHERE key = ?", [key]).fetchone()
-            id = row[0] if row else new_id()
-            if row is None:
+            if who.is_cancelled():
+                raise CancelledError("the enrolment was cancelled")
+            before = _found(connection, who)
+            id = before.id if before else new_id()
+            if before is None:
                 insert(connection, "people", id=id, revision=0, enrolled_at=time.time())
                 insert(connection, "names", person=id, name=name, key=key)
             for view in views:
@@ -142,12 +159,15 @@ class Store:
                     sides=" ".join(view.sides),
                     **columns,
                 )
-            for scan in scans:
+            for scan in scans:  # one that comes again, with its texture, takes its own place
+                query = "SELECT id FROM scans WHERE person = ? AND digest = ?"
+                if bare := [old for (old,) in connection.execute(query, [id, scan.digest])]:
+                    erasure.remove(connection, bare)
                 blob = pack({k: v for k, v in vars(scan.surface).items() if v is not None})
                 insert(connection, "scans", id=scan.id, person=id, digest=scan.digest, arrays=blob)
-            _revise(connection, id, Action.ENROLLED)
+            revise(connection, id, Action.ENROLLED)
             _agree(connection, id, terms)
-            if (row and (id, row[2])) == (known and (known.id, known.revision)):
+            if (before and (id, before.revision)) == (known and (known.id, known.revision)):
                 for key, arrays in templates.items():
                     insert(connection, "templates", person=id, key=key, arrays=pack(arrays))
             return _enrolled(connection, id)
@@ -158,7 +178,10 @@ class Store:
         try:
             return self._update(person_id, Action.RENAMED, query, name, key)
         except sqlite3.IntegrityError:
-            raise NameTakenError(f"{name} is already enrolled; choose another name") from None
+            holder = self.person(name)
+            if holder is None:  # they have given it up meanwhile
+                return self.rename(person_id, name)
+            raise NameTakenError(holder) from None
 
     def set_terms(self, person_id: str, terms: Terms) -> None:
         with self.database.transaction() as connection:
@@ -216,11 +239,13 @@ class Store:
         return dict(self.database.rows("SELECT id, person FROM views ORDER BY rowid"))
 
     def remove_views(self, view_ids: Collection[str]) -> None:
-        query = f"SELECT id, person FROM views WHERE id {_AMONG}"
+        """It takes the ids of scans too."""
+        both = "SELECT id, person FROM views UNION ALL SELECT id, person FROM scans"
+        query = f"SELECT id, person FROM ({both}) WHERE id {_AMONG}"
         with self.database.transaction() as connection:
             owners = dict(connection.execute(query, [json.dumps(list(view_ids))]))
             for person_id in set(owners.values()):
-                _revise(connection, person_id, Action.VIEWS_REMOVED)
+                revise(connection, person_id, Action.VIEWS_REMOVED)
             erasure.remove(connection, owners)
         self.finish_erasure()
 
@@ -242,6 +267,10 @@ class Store:
         for start in range(0, len(person_ids), _BATCH):
             rows = self.database.rows(query, key, json.dumps(person_ids[start : start + _BATCH]))
             yield from ((id, unpack(blob)) for id, blob in rows)
+
+    def template_keys(self, person_id: str) -> list[str]:
+        query = "SELECT key FROM templates WHERE person = ?"
+        return [key for (key,) in self.database.rows(query, person_id)]
 
     def template_owners(self, key: str) -> set[str]:
         query = "SELECT person FROM templates WHERE key = ?"
@@ -344,7 +373,8 @@ def log(connection: sqlite3.Connection, action: Action, person_id: str | None) -
     insert(connection, "changes", time=time.time(), action=action, person=person_id)
 
 
-def _revise(connection: sqlite3.Connection, person_id: str, action: Action) -> None:
+def revise(connection: sqlite3.Connection, person_id: str, action: Action) -> None:
+    """Their views or scans have changed, so what was derived from them goes."""
     connection.execute("UPDATE people SET revision = revision + 1 WHERE id = ?", [person_id])
     connection.execute("DELETE FROM templates WHERE person = ?", [person_id])
     connection.execute("DELETE FROM caches")
@@ -366,6 +396,15 @@ def _enrolled(connection: sqlite3.Connection, person_id: str) -> Person:
     if row is None:
         raise NotEnrolledError(f"nobody has the id {person_id!r}; list the people again")
     return _person(row)
+
+
+def _found(connection: sqlite3.Connection, who: Enrollee) -> Person | None:
+    if who.id is not None:
+        return _enrolled(connection, who.id)
+    row = connection.execute(f"{_PEOPLE} WHERE key = ?", [name_key(who.name)]).fetchone()
+    if row and who.is_new:
+        raise NameTakenError(_person(row))
+    return _person(row) if row else None
 
 
 def _person(row: Sequence[Any]) -> Person:

@@ -31,8 +31,21 @@ def find(journal: Database, track: str) -> Correction | None:
     return None
 
 
-def add(connection: sqlite3.Connection, correction: Correction) -> None:
-    """The visit must have no correction yet."""
+def put(connection: sqlite3.Connection, track: str, correction: Correction | None) -> None:
+    """In place of any earlier one.
+
+    With none, the events are as Canthus said them, or redacted if it named someone now forgotten.
+    """
+    connection.execute(
+        """UPDATE events SET type = said.type, person = said.person, body = said.body
+        FROM originals AS said WHERE said.track = ? AND said.seq = events.seq""",
+        [track],
+    )
+    connection.execute("DELETE FROM corrections WHERE track = ?", [track])
+    if correction is None:
+        is_forgotten = "person IN (SELECT id FROM forgotten)"
+        connection.execute(f"{REDACT} WHERE {OF_TRACK} = ? AND {is_forgotten}", [track])
+        return
     insert(
         connection,
         "corrections",
@@ -67,25 +80,11 @@ def apply(connection: sqlite3.Connection, track: str) -> None:
         connection.execute(query, [kind, person_id, body, seq])
 
 
-def remove(connection: sqlite3.Connection, track: str) -> None:
-    """The events are as Canthus said them, or redacted if it named someone now forgotten."""
-    connection.execute(
-        """UPDATE events SET type = said.type, person = said.person, body = said.body
-        FROM originals AS said WHERE said.track = ? AND said.seq = events.seq""",
-        [track],
-    )
-    connection.execute(
-        f"{REDACT} WHERE {OF_TRACK} = ? AND person IN (SELECT id FROM forgotten)", [track]
-    )
-    connection.execute("DELETE FROM corrections WHERE track = ?", [track])
-
-
-def said(journal: Database, track: str) -> list[tuple[str | None, Event]]:
-    """The person's id and the rest of each event, as they were before any correction."""
+def named_id(journal: Database, track: str) -> str | None:
+    """Whom Canthus itself named in a visit, whatever has been corrected since."""
     rows = journal.rows(
-        f"""SELECT seq, person, body FROM originals WHERE track = ?1 UNION ALL
-        SELECT seq, person, body FROM events WHERE {OF_TRACK} = ?1
-        AND seq NOT IN (SELECT seq FROM originals) ORDER BY seq""",
+        f"""SELECT person FROM originals WHERE track = ?1 UNION ALL SELECT person FROM events
+        WHERE {OF_TRACK} = ?1 AND seq NOT IN (SELECT seq FROM originals)""",
         track,
     )
-    return [(person_id, Event.model_validate_json(body)) for _, person_id, body in rows]
+    return next((person_id for (person_id,) in rows if person_id), None)

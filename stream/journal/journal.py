@@ -228,9 +228,12 @@ class Journal:
         return self._entries(rows)
 
     def _entries(self, rows: list[tuple[int, str, str, str | None, str]]) -> list[Entry]:
+        now_ids = self.store.present_ids({row[3] for row in rows if row[3]})
+        names = self.store.names(now_ids.values())
         people = {
-            id: f'"person":{EventPerson(id=id, name=name).model_dump_json()}'
-            for id, name in self.store.names({row[3] for row in rows if row[3]}).items()
+            id: f'"person":{EventPerson(id=now_id, name=names[now_id]).model_dump_json()}'
+            for id, now_id in now_ids.items()
+            if now_id in names
         }
         entries = []
         for seq, type, camera, person_id, body in rows:

@@ -8,6 +8,7 @@ from canthus.stream.journal.journal import Journal
 from canthus.stream.notices import Notices
 from canthus.stream.pictures.album import Album
 from canthus.stream.processes.control import CameraHealth
+from canthus.stream.teaching import Teacher
 
 KEY = "a key that is long enough"
 
@@ -21,12 +22,13 @@ class Cameraless:
     def __init__(self, gallery):
         self.gallery, self.journal = gallery, Journal(gallery)
         self.pictures, self.notices = Album(self.journal), Notices()
+        self.teacher = Teacher(self.journal, self.pictures, self.notices, self.correct)
         self.cameras = [CameraHealth(name="door", up=True, fps=15, skipped={"too_small": 3})]
 
     def health(self):
         return self.cameras
 
-    def preview(self, camera):
+    def preview(self, camera, is_clean=False):
         return None
 
     def correct(self, track):
