@@ -29,6 +29,7 @@ from canthus.models.options import Options
 # Matching takes seconds to import, and listing or forgetting people needs none of it.
 if TYPE_CHECKING:
     from canthus.gallery.describe.describer import Describer
+    from canthus.gallery.describe.templates import TemplateMaker
     from canthus.gallery.enrol.enrolment import Enroller, FileVerdict
     from canthus.gallery.enrol.intake import File, Given
     from canthus.gallery.match.recognizer import Recognizer
@@ -153,6 +154,13 @@ class Gallery:
         with self._matching:
             self._recognizer.refresh()
             return self._recognizer
+
+    def template_maker(self) -> "TemplateMaker":
+        """For gathering views to enrol. Use it from one thread at a time."""
+        from canthus.gallery.describe.templates import TemplateMaker
+
+        with self._matching:
+            return TemplateMaker(self._load_describer(self._fetch_weights))
 
     @cached_property
     def _enroller(self) -> "Enroller":

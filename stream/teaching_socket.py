@@ -1,4 +1,4 @@
-"""Lets the gallery's owner teach a running service, which alone holds the pictures, without HTTP."""
+"""Lets the gallery's owner teach a running service, which holds the pictures, without HTTP."""
 
 import logging
 import socket

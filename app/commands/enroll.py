@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from canthus.app import output
-from canthus.app.arguments import DEFAULTS, GalleryOption, MatcherOption, moment
+from canthus.app.arguments import DEFAULTS, ConfigOption, GalleryOption, MatcherOption, moment
 from canthus.models.errors import InputError
 from canthus.models.options import Options
 
 if TYPE_CHECKING:
+    from canthus.gallery import Gallery
     from canthus.gallery.enrol.enrolment import FileVerdict
     from canthus.gallery.enrol.intake import Given
+    from canthus.gallery.enrol.sweeps import Sweep
+    from canthus.models.face.frames import Frame
+    from canthus.stream.capture.cameras import Camera
 
 
 def register(app: typer.Typer) -> None:
@@ -22,6 +26,7 @@ def register(app: typer.Typer) -> None:
 
 
 def enroll(
+    context: typer.Context,
     name: Annotated[
         str | None, typer.Argument(metavar="NAME", help="Who it is.", show_default=False)
     ] = None,
@@ -51,6 +56,7 @@ def enroll(
     expires: Annotated[
         datetime | None, typer.Option(parser=moment, metavar="DATE", help="When to forget them.")
     ] = None,
+    config: ConfigOption = None,
     gallery: GalleryOption = None,
     matcher: MatcherOption = DEFAULTS.matcher,
 ) -> None:
@@ -60,6 +66,7 @@ def enroll(
     """
     if (name or camera) if folder else not (name and (files or camera)):
         raise typer.BadParameter("give NAME FILE..., or NAME --camera SOURCE, or --from DIR alone")
+    from canthus.app.commands.live import settings_of
     from canthus.gallery import Gallery
     from canthus.gallery.enrol.intake import SUFFIXES
     from canthus.gallery.media.folders import person_folders, usable_files
@@ -71,13 +78,15 @@ def enroll(
     work: dict[str, list[Given]] = {name or "": list(files or ())}
     if folder:
         work = {path.name: [path] for path in person_folders(folder)}
-    elif name and camera:
-        from canthus.stream.capture.sources import camera_frames
-
-        output.note(f"look at the camera for {seconds:g} s, and turn a little to each side")
-        work[name].append(camera_frames(_configured(camera, context), seconds))
     tally, people = Counter[str](), 0
-    with Gallery(gallery, Options(matcher)) as enrolled, output.Failures() as failures:
+    settings = settings_of(context, config, None)
+    with (
+        Gallery(settings.gallery, Options(settings.matcher)) as enrolled,
+        output.Failures() as failures,
+    ):
+        if name and camera:
+            source = next((one for one in settings.cameras if one.name == camera), camera)
+            work[name].append(_sweep(enrolled, source, seconds))
         for stray in usable_files(folder, SUFFIXES) if folder else ():
             output.note(f"{stray} is passed over; move it into the folder of the person it shows")
         with output.progress("Enrolling", len(work) if folder else None) as advance:
@@ -94,6 +103,28 @@ def enroll(
                 f"{tally['added']} added, {tally['repeat']} repeated, {tally['refused']} refused"
             )
             output.note(f"{people} of {len(work)} people are enrolled; files: {counts}")
+
+
+def _sweep(gallery: "Gallery", camera: "Camera | str", seconds: float) -> "Sweep":
+    """Watch someone turn their head, and tell them of each side as it is done."""
+    from canthus.gallery.enrol.sweeps import Sweep
+    from canthus.models.face.sides import Side
+    from canthus.stream.capture.sources import camera_frames
+
+    sweep, maker = Sweep("camera"), gallery.template_maker()
+    maker.describer.warm_up()
+
+    def add(frame: "Frame") -> None:
+        before = sweep.sides
+        sweep.add(frame, maker)
+        if sweep.sides != before:
+            done, left = sweep.sides, [side for side in Side if side not in sweep.sides]
+            text = f"done: {', '.join(done)}; to go: {', '.join(left) or 'none'}"
+            output.note(text.replace("_", " "))
+
+    output.note(f"look at the camera, then turn slowly to each side, within {seconds:g} s")
+    camera_frames(camera, seconds, on_frame=add)
+    return sweep
 
 
 def _report(name: str, verdict: "FileVerdict", failures: output.Failures) -> None:

@@ -233,7 +233,7 @@ def delete_face(shared: Shared, image_id: UUID) -> StoredFace:
 def face_picture(shared: Shared, image_id: UUID) -> Response:
     if (view := shared.store.view(image_id.hex)) is None:
         raise Refusal(NO_SUCH_FACE, f"Image {image_id} not found", 404)
-    return jpeg(view)
+    return jpeg(view.image)
 
 
 @router.get("/subjects")

@@ -1,4 +1,4 @@
-"""/sittings: enrolling by turning one's head before a camera. Until the end, it is all in memory."""
+"""/sittings: enrolling by turning one's head before a camera. Until it ends, all is in memory."""
 
 import asyncio
 import time
@@ -9,7 +9,6 @@ from pydantic import BaseModel, ConfigDict
 
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared, Sitting, received
 from canthus.app.web.people import Enrolment, enrolment
-from canthus.gallery.describe.templates import TemplateMaker
 from canthus.gallery.enrol.sweeps import Sweep
 from canthus.gallery.media.photos import read_photo
 from canthus.gallery.records import Enrollee, Upload, new_id
@@ -58,7 +57,7 @@ async def add_frame(shared: Shared, id: str, file: UploadFile | None = None) -> 
     upload = await (received(file) if file else _next_frame(shared, sitting.camera))
 
     def work() -> SittingResult:
-        maker = TemplateMaker(shared.gallery.recognizer().describer)
+        maker = shared.gallery.template_maker()
         refusal = sitting.sweep.add(Still.from_rgb(read_photo(upload)), maker)
         return _result(id, sitting, refusal.cause if refusal else None)
 

@@ -251,7 +251,12 @@ def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:
             return "it sent no usable video", "check that the address plays in a video player"
 
 
-def camera_frames(source: Camera | str, seconds: float = 5.0, rate: float = 4.0) -> list[Frame]:
+def camera_frames(
+    source: Camera | str,
+    seconds: float = 5.0,
+    rate: float = 4.0,
+    on_frame: Callable[[Frame], object] = lambda _: None,
+) -> list[Frame]:
     """What a camera sees for a few seconds from its first picture, at `rate` frames a second.
 
     A longer watch is sampled more thinly, so that its frames span all of it.
@@ -272,6 +277,7 @@ def camera_frames(source: Camera | str, seconds: float = 5.0, rate: float = 4.0)
                 deadline_s = time.monotonic() + seconds
             if shot and (not frames or shot.frame.time_s >= frames[-1].time_s + period_s):
                 frames.append(shot.frame)
+                on_frame(shot.frame)
     if not frames:
         raise CanthusError(f"{camera.shown}: no picture came; check it with `canthus doctor`")
     return frames

@@ -8,7 +8,6 @@ from contextlib import suppress
 import numpy as np
 
 from canthus.gallery import Gallery
-from canthus.gallery.describe.templates import TemplateMaker
 from canthus.gallery.enrol.linking import SAME_PERSON_SCORE
 from canthus.gallery.enrol.views import SMALLEST_PUPILS_PX, Offer, cropped_view, offered_view
 from canthus.gallery.match.verdict import verdict
@@ -22,13 +21,13 @@ from canthus.models.scoring.evidence import Evidence
 from canthus.stream.pictures.snapshots import Snapshot
 
 STRONG_MARGIN = 1.5
-"""In standard deviations past the threshold. A wrong name seldom clears it by much, since strangers'
-scores thin out quickly, so correcting a narrow one needs no second word."""
+"""In standard deviations past the threshold. A wrong name seldom clears it by much, since the
+scores of strangers thin out quickly. So correcting a narrow one needs no second word."""
 
 
 def offer_of(gallery: Gallery, snapshots: Sequence[Snapshot]) -> Offer:
     """The views that are fit to enrol, which may be none."""
-    maker, views = TemplateMaker(gallery.recognizer().describer), []
+    maker, views = gallery.template_maker(), []
     digest = hashlib.sha256(b"".join(snapshot.jpeg for snapshot in snapshots)).hexdigest()
     for frame, face in map(_opened, snapshots):
         if face.pupils_px >= SMALLEST_PUPILS_PX:
@@ -41,7 +40,7 @@ def offer_of(gallery: Gallery, snapshots: Sequence[Snapshot]) -> Offer:
 def objections(
     gallery: Gallery, snapshots: Sequence[Snapshot], claimed: Person | None, ignored_id: str | None
 ) -> list[str]:
-    """The strong evidence that the face is not `claimed`, or with None, that it is someone enrolled.
+    """Strong evidence that the face is not `claimed`, or with None, that it is no stranger's.
 
     A likeness to the person with `ignored_id` does not count.
     """
