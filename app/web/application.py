@@ -71,7 +71,18 @@ def create_app(context: Context) -> Guard:
     )
     app.state.context, app.state.notices = context, status.NoticeCount()
     context.service.notices.listen(app.state.notices.add)
-    for module in (status, people, views, sittings, teaching, lookalikes, identify, events, visit_log, cameras):
+    for module in (
+        status,
+        people,
+        views,
+        sittings,
+        teaching,
+        lookalikes,
+        identify,
+        events,
+        visit_log,
+        cameras,
+    ):
         app.include_router(
             module.router, prefix="/api/v1", dependencies=[Depends(refuse_unknown_fields)]
         )

@@ -28,7 +28,7 @@ from canthus.models.scoring.evidence import Summary
 MOST_VIEWS = 200
 NO_PICTURE = "cameras need a photo too, since the scan has no picture of the face"
 UNCHECKED = "it could not be compared with the other files of {}, so make sure that it is them"
-TWO_FACES = "it seems to show someone else too, so {} more were left out; check the views"
+LEFT_OUT = "left out {} more, which may be of someone else; check the views"
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Enroller:
             if index in kept:
                 told = [*notes, UNCHECKED.format(name)] if index in unchecked else notes
                 if left_out := len(offer.views) - len(kept[index].views):
-                    told = [*told, TWO_FACES.format(left_out)]
+                    told = [*told, LEFT_OUT.format(left_out)]
                 verdicts[index] = _added(verdicts[index], kept[index], told)
                 continue
             message, reason = _refusal(name, by_shape.get(index) is False, bool(seen))
@@ -102,7 +102,9 @@ class Enroller:
         for index, source in enumerate(sources):
             verdict = partial(FileVerdict, label(source))
             try:
-                offers[index] = offer = read_offer(source, self._maker)
+                offer = read_offer(source, self._maker)
+                self._check_one_face(label(source), offer)
+                offers[index] = offer
             except InputError as error:
                 verdicts.append(verdict("refused", f"{error.cause}; {error.fix}", error.reason))
                 continue
@@ -157,6 +159,17 @@ class Enroller:
             for index, offer in kept.items()
             if 2 * len(offer.views) >= len(offers[index].views)
         }
+
+    def _check_one_face(self, name: str, offer: Offer) -> None:
+        """Raise if a video shows two people in turn. A lone unlike view may only be a poor one."""
+        if len(offer.views) < 2 or offer.is_vouched:
+            return
+        looks = {view.id: self._describer.look(seen) for view, seen in offer.views}
+        first = linked(self._calibration, [], looks)
+        rest = {id: look for id, look in looks.items() if id not in first}
+        if len(linked(self._calibration, [], rest)) > 1:
+            cause = "it shows two people, one after the other"
+            raise InputError(name, cause, "cut it to one person", Reason.SEVERAL_FACES)
 
     def _rival_groups(self, offers: dict[int, Offer], kept: dict[int, Offer]) -> list[set[int]]:
         """The offers by face, if another face has as many as the one that would be kept."""

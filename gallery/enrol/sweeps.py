@@ -12,23 +12,22 @@ from canthus.gallery.enrol.views import Offer, cropped_view, main_face, offered_
 from canthus.gallery.records import View
 from canthus.models.errors import InputError, Reason
 from canthus.models.face.frames import Frame
-from canthus.models.face.sides import ABOVE_DEG, Side
+from canthus.models.face.sides import Side
 
 FRAMES, SECONDS, SHORTEST_STEP_S = 90, 60.0, 0.12
 """How many frames of a video are searched, of how much of it, and how close together at most."""
 POSE_STEP_DEG = 15.0
-FEWEST_VIEWS = 6
-"""A head that hardly turns still gives this many, since its expression and light vary."""
 CROWDED_SHARE = 0.25
-STRETCHES = 4
-"""Of a sweep, each of which gives a view. Anyone who fills one of them is thus noticed."""
+STRETCHES = 6
+"""Each of these parts of a sweep gives a view. So a head that hardly turns still gives several
+expressions, and a second person in it is noticed."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Find:
     view: View
     worth: float
-    pose: tuple[int, bool]
+    pose: tuple[int, tuple[Side, ...]]
 
 
 class Sweep:
@@ -63,9 +62,9 @@ class Sweep:
         return None
 
     def chosen(self) -> list[View]:
-        """The best of each pose, and of each stretch of time, so that a second person shows up."""
+        """The best of each pose, and of each stretch of time."""
         finds = self._finds
-        best = self._ranked()[: max(FEWEST_VIEWS, len({find.pose for find in finds}))]
+        best = self._ranked()[: len({find.pose for find in finds})]
         for part in range(STRETCHES):
             stretch = finds[part * len(finds) // STRETCHES : (part + 1) * len(finds) // STRETCHES]
             if stretch and not any(find in best for find in stretch):
@@ -108,9 +107,9 @@ def offer_from_frames(
 
 def _rated(name: str, view: View, maker: TemplateMaker) -> _Find:
     """Without the networks, which only the chosen views are worth."""
-    _, seen = offered_view(name, view, maker, skip=maker.describer.template_keys)
+    view, seen = offered_view(name, view, maker, skip=maker.describer.template_keys)
     look = maker.describer.look(seen)
-    pose = round(look.yaw_deg / POSE_STEP_DEG), look.condition.above_deg >= ABOVE_DEG
+    pose = round(look.yaw_deg / POSE_STEP_DEG), view.sides
     return _Find(view, seen.face.score * look.weight, pose)
 
 

@@ -281,6 +281,8 @@ def test_compreface_subjects(web, cast):
     assert [kept.person_id for kept in store.lookalikes()] == [store.person("a/b").id]
     assert web.get(f"{subjects}/").json() == {"subjects": [two, three, "a/b"]}
     (face,) = web.get(f"{COMPREFACE}/faces?size=2&page=1").json()["faces"]
+    assert face["subject"] == three
+    (face,) = web.get(f"{COMPREFACE}/faces?size=1&page=0").json()["faces"]
     assert face["subject"] == "a/b"
     assert web.get(f"{COMPREFACE}/faces/{face['image_id']}/img").content[:2] == b"\xff\xd8"
     assert web.delete(f"{COMPREFACE}/faces/{face['image_id']}").json() == face

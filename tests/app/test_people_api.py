@@ -201,6 +201,9 @@ def test_a_cut_off_video_is_refused_as_such(gallery, cast, tmp_path):
 def test_a_video_of_two_people_says_so(gallery, cast, tmp_path):
     photos = [cast.photo(9)] * 12 + [cast.photo(4, 5)] * 6
     (verdict,) = gallery.enroll("Nine", video_of(tmp_path / "two.mp4", photos))
+    assert (verdict.reason, gallery.people()) == ("several_faces", [])
+    photos = [cast.photo(9, yaw) for yaw in (0, 15, -15)] * 5 + [cast.photo(4, 5)] * 3
+    (verdict,) = gallery.enroll("Nine", video_of(tmp_path / "late.mp4", photos))
     assert "someone else" in verdict.message
     assert gallery.identify(cast.photo(4))[0].person is None
 

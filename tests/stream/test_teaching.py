@@ -183,8 +183,7 @@ def test_a_wrong_tap_is_warned_of_and_can_be_undone(site):
 
 def test_a_correction_holds_for_the_rest_of_the_visit(site):
     def frames():
-        for frame in site.frames(1):
-            yield frame
+        yield from site.frames(1)
         site.teach(site.journal.read()[0], STRANGER)
 
     identified, departed = site.watch(frames())

@@ -35,6 +35,7 @@ def test_a_stranger_is_seen_named_and_known_next_time(
                 assert api.get(f"/visits/{event.track}/picture").status_code == 200
                 if (event.person and event.person.name) == name and not event.corrected:
                     return event
+            raise AssertionError(name)
 
         resident, stranger = next_visit("Synthetic 1"), next_visit(None)
         visit = f"/visits/{stranger.track}"
