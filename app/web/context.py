@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import cv2
 from fastapi import Depends, HTTPException, Request, UploadFile
@@ -14,10 +14,12 @@ from fastapi import Depends, HTTPException, Request, UploadFile
 from canthus.app.web.credentials import Credentials
 from canthus.gallery import Gallery
 from canthus.gallery.describe import weights
-from canthus.gallery.enrol.sweeps import Sweep
 from canthus.gallery.records import Person, Upload
 from canthus.stream.journal.journal import Journal
 from canthus.stream.service import Service
+
+if TYPE_CHECKING:  # the matcher is loaded by the first call that needs it
+    from canthus.gallery.enrol.sweeps import Sweep
 
 T = TypeVar("T")
 
@@ -32,7 +34,7 @@ class Sitting:
     """Someone who is turning their head before a camera, to be enrolled."""
 
     camera: str | None
-    sweep: Sweep
+    sweep: "Sweep"
     used_s: float = field(default_factory=time.monotonic)
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict
@@ -13,9 +13,11 @@ from canthus.app.results import PersonResult, VerdictResult
 from canthus.app.web.context import MAX_ENROLMENT_BYTES, Context, Shared, received
 from canthus.app.web.face_model import FaceModel, face_model
 from canthus.app.web.permissions import for_viewers
-from canthus.gallery.enrol.intake import Given
 from canthus.gallery.records import Change, Enrollee, checked_consent, checked_expiry
 from canthus.stream.journal.journal import MAX_SEQ
+
+if TYPE_CHECKING:
+    from canthus.gallery.enrol.intake import Given
 
 MAX_FILES = 100
 _TAKES_FILES: dict[str, Any] = {
@@ -119,7 +121,7 @@ def changes(shared: Shared, since: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0) 
 def enrolment(
     context: Context,
     who: Enrollee,
-    sources: Sequence[Given],
+    sources: "Sequence[Given]",
     consent: str | None,
     expires: datetime | None,
 ) -> Enrolment:

@@ -3,19 +3,22 @@
 import asyncio
 import time
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from fastapi import APIRouter, HTTPException, UploadFile
 from pydantic import BaseModel, ConfigDict
 
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared, Sitting, received
 from canthus.app.web.people import Enrolment, enrolment
-from canthus.gallery.enrol.sweeps import Sweep
 from canthus.gallery.media.photos import read_photo
 from canthus.gallery.records import Enrollee, Upload, new_id
 from canthus.models.errors import CanthusError
 from canthus.models.face.frames import Still
 from canthus.models.face.sides import Side
 from canthus.stream.teaching import Claim
+
+if TYPE_CHECKING:
+    from canthus.gallery.enrol.sweeps import Sweep
 
 MOST_SITTINGS, IDLE_S = 16, 300.0
 
@@ -43,9 +46,10 @@ class SittingResult:
 async def begin_sitting(shared: Shared, source: Source) -> SittingResult:
     if source.camera and source.camera not in {one.name for one in shared.service.health()}:
         raise HTTPException(404, f"no camera is named {source.camera!r}; list the cameras again")
+    sweep = await shared.in_turn(_new_sweep)
     if len(shared.sittings) >= MOST_SITTINGS:
         raise HTTPException(429, "too many people are being enrolled", {"retry-after": "10"})
-    sitting = shared.sittings[id := new_id()] = Sitting(source.camera, Sweep("camera"))
+    sitting = shared.sittings[id := new_id()] = Sitting(source.camera, sweep)
     _drop_when_idle(shared, id)
     return _result(id, sitting, None)
 
@@ -86,6 +90,12 @@ async def end_sitting(shared: Shared, id: str, claim: Claim) -> Enrolment:
 @router.delete("/sittings/{id}", status_code=204)
 async def drop_sitting(shared: Shared, id: str) -> None:
     shared.sittings.pop(id, None)
+
+
+def _new_sweep() -> "Sweep":
+    from canthus.gallery.enrol.sweeps import Sweep  # the matcher is loaded only when it is needed
+
+    return Sweep("camera")
 
 
 def _sitting(context: Context, id: str) -> Sitting:

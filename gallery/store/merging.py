@@ -2,7 +2,8 @@
 
 from canthus.gallery.records import Action, Person
 from canthus.gallery.store import erasure
-from canthus.gallery.store.store import Store, log, revise
+from canthus.gallery.store.people_rows import log, revise
+from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
 
 

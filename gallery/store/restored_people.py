@@ -8,7 +8,7 @@ from itertools import count
 from canthus.gallery.records import MAX_NAME_LENGTH, Action, name_key
 from canthus.gallery.store import erasure
 from canthus.gallery.store.database import insert
-from canthus.gallery.store.store import log
+from canthus.gallery.store.people_rows import log
 
 
 @dataclass(kw_only=True)

@@ -6,9 +6,9 @@ import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from canthus.gallery.location import require_gallery
 from canthus.gallery.records import (
@@ -33,23 +33,27 @@ from canthus.gallery.records import (
 from canthus.gallery.store import copies, erasure
 from canthus.gallery.store.blobs import pack, unpack
 from canthus.gallery.store.database import GALLERY_FILE, LOCK_WAIT_S, Database, StorageError, insert
+from canthus.gallery.store.people_rows import (
+    PEOPLE,
+    SET_CONSENT,
+    SET_EXPIRY,
+    agree,
+    enrolled_person,
+    found_person,
+    log,
+    read_person,
+    read_sides,
+    read_time,
+    revise,
+)
 from canthus.gallery.store.schema import MIGRATIONS
-from canthus.models.face.sides import Side
 
 if TYPE_CHECKING:
     from canthus.models.arrays import Arrays
 
-_PEOPLE = """SELECT id, name, revision,
-    (SELECT count(*) FROM views WHERE person = people.id),
-    (SELECT count(*) FROM scans WHERE person = people.id),
-    enrolled_at, consent, expires,
-    (SELECT group_concat(sides, ' ') FROM views WHERE person = people.id)
-    FROM people JOIN names ON names.person = people.id"""
 _BATCH = 200
 _REVISION = "SELECT coalesce(max(seq), 0) FROM changes"
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_SET_CONSENT = "UPDATE names SET consent = ? WHERE person = ?"
-_SET_EXPIRY = "UPDATE people SET expires = ? WHERE id = ?"
 
 
 class Store:
@@ -81,7 +85,7 @@ class Store:
     def changes(self, since: int = 0) -> list[Change]:
         query = "SELECT seq, time, action, person FROM changes WHERE seq > ? ORDER BY seq"
         rows = self.database.rows(query, since)
-        return [Change(seq, _time(at), Action(action), id) for seq, at, action, id in rows]
+        return [Change(seq, read_time(at), Action(action), id) for seq, at, action, id in rows]
 
     # People
 
@@ -99,13 +103,13 @@ class Store:
         """As `person_by_id`, but raises NotEnrolledError."""
         self._catch_up()
         with self.database.connection() as connection:
-            return _enrolled(connection, id)
+            return enrolled_person(connection, id)
 
     def find(self, who: Enrollee) -> Person | None:
         """None for someone new. Raises if they are not as `who` expects."""
         self._catch_up()
         with self.database.connection() as connection:
-            return _found(connection, who)
+            return found_person(connection, who)
 
     def id_of(self, who: str) -> str | None:
         """The id of whoever has this name or id."""
@@ -143,7 +147,7 @@ class Store:
         with self.database.transaction() as connection:
             if who.is_cancelled():
                 raise CancelledError("the enrolment was cancelled")
-            before = _found(connection, who)
+            before = found_person(connection, who)
             id = before.id if before else new_id()
             if before is None:
                 insert(connection, "people", id=id, revision=0, enrolled_at=time.time())
@@ -166,11 +170,11 @@ class Store:
                 blob = pack({k: v for k, v in vars(scan.surface).items() if v is not None})
                 insert(connection, "scans", id=scan.id, person=id, digest=scan.digest, arrays=blob)
             revise(connection, id, Action.ENROLLED)
-            _agree(connection, id, terms)
+            agree(connection, id, terms)
             if (before and (id, before.revision)) == (known and (known.id, known.revision)):
                 for key, arrays in templates.items():
                     insert(connection, "templates", person=id, key=key, arrays=pack(arrays))
-            return _enrolled(connection, id)
+            return enrolled_person(connection, id)
 
     def rename(self, person_id: str, name: str) -> Person:
         name, key = checked_name(name), name_key(name)
@@ -185,15 +189,15 @@ class Store:
 
     def set_terms(self, person_id: str, terms: Terms) -> None:
         with self.database.transaction() as connection:
-            _agree(connection, person_id, terms)
+            agree(connection, person_id, terms)
 
     def set_consent(self, person_id: str, note: str | None) -> Person:
-        return self._update(person_id, Action.CONSENT_SET, _SET_CONSENT, checked_consent(note))
+        return self._update(person_id, Action.CONSENT_SET, SET_CONSENT, checked_consent(note))
 
     def set_expiry(self, person_id: str, expires: datetime | None) -> Person:
         expires = checked_expiry(expires)
         seconds = expires.timestamp() if expires else None
-        return self._update(person_id, Action.EXPIRY_SET, _SET_EXPIRY, seconds)
+        return self._update(person_id, Action.EXPIRY_SET, SET_EXPIRY, seconds)
 
     def forget(self, *person_ids: str) -> None:
         """Erase people's names, pictures and templates, and redact their events. No undoing."""
@@ -202,7 +206,7 @@ class Store:
                 log(
                     connection,
                     Action.FORGOTTEN,
-                    id if self.is_lost(id) else _enrolled(connection, id).id,
+                    id if self.is_lost(id) else enrolled_person(connection, id).id,
                 )
             erasure.remove(connection, person_ids)
         self.finish_erasure()
@@ -314,12 +318,12 @@ class Store:
         id, now = new_id(), time.time()
         query = "INSERT INTO lookalikes (id, key, added_at, arrays, person) VALUES (?, ?, ?, ?, ?)"
         self._update(person_id, Action.LOOKALIKE_ADDED, query, id, key, now, pack(arrays))
-        return Lookalike(id, person_id, key, arrays, _time(now))
+        return Lookalike(id, person_id, key, arrays, read_time(now))
 
     def lookalikes(self) -> list[Lookalike]:
         query = "SELECT id, person, key, added_at, arrays FROM lookalikes ORDER BY rowid"
         return [
-            Lookalike(id, person_id, key, unpack(blob), _time(added_at))
+            Lookalike(id, person_id, key, unpack(blob), read_time(added_at))
             for id, person_id, key, added_at, blob in self.database.rows(query)
         ]
 
@@ -334,14 +338,14 @@ class Store:
 
     def _people(self, clause: str, *values: object) -> list[Person]:
         self._catch_up()
-        return [_person(row) for row in self.database.rows(f"{_PEOPLE} {clause}", *values)]
+        return [read_person(row) for row in self.database.rows(f"{PEOPLE} {clause}", *values)]
 
     def _views(self, column: str, value: str) -> list[View]:
         query = (
             f"SELECT id, digest, kind, sides, arrays FROM views WHERE {column} = ? ORDER BY rowid"
         )
         return [
-            View(id, digest, kind=kind, sides=_sides(sides), **unpack(blob))
+            View(id, digest, kind=kind, sides=read_sides(sides), **unpack(blob))
             for id, digest, kind, sides, blob in self.database.rows(query, value)
         ]
 
@@ -352,9 +356,9 @@ class Store:
     def _update(self, person_id: str, action: Action, query: str, *values: object) -> Person:
         """Run a query whose last parameter is the id of someone who must be enrolled."""
         with self.database.transaction() as connection:
-            log(connection, action, _enrolled(connection, person_id).id)
+            log(connection, action, enrolled_person(connection, person_id).id)
             connection.execute(query, [*values, person_id])
-            return _enrolled(connection, person_id)
+            return enrolled_person(connection, person_id)
 
     def _catch_up(self) -> None:
         """Forget those who have expired, and finish any erasure that was cut short."""
@@ -366,59 +370,3 @@ class Store:
                     log(connection, Action.EXPIRED, id)
                 erasure.remove(connection, ids)
         erasure.finish(self.database, wait_s=0)
-
-
-def log(connection: sqlite3.Connection, action: Action, person_id: str | None) -> None:
-    """Add to the change log, which also moves the gallery's revision on."""
-    insert(connection, "changes", time=time.time(), action=action, person=person_id)
-
-
-def revise(connection: sqlite3.Connection, person_id: str, action: Action) -> None:
-    """Their views or scans have changed, so what was derived from them goes."""
-    connection.execute("UPDATE people SET revision = revision + 1 WHERE id = ?", [person_id])
-    connection.execute("DELETE FROM templates WHERE person = ?", [person_id])
-    connection.execute("DELETE FROM caches")
-    log(connection, action, person_id)
-
-
-def _agree(connection: sqlite3.Connection, person_id: str, terms: Terms) -> None:
-    person = _enrolled(connection, person_id)
-    if terms.consent and terms.consent != person.consent:
-        connection.execute(_SET_CONSENT, [terms.consent, person_id])
-        log(connection, Action.CONSENT_SET, person_id)
-    if terms.expires and terms.expires != person.expires:
-        connection.execute(_SET_EXPIRY, [terms.expires.timestamp(), person_id])
-        log(connection, Action.EXPIRY_SET, person_id)
-
-
-def _enrolled(connection: sqlite3.Connection, person_id: str) -> Person:
-    row = connection.execute(f"{_PEOPLE} WHERE id = ?", [person_id]).fetchone()
-    if row is None:
-        raise NotEnrolledError(f"nobody has the id {person_id!r}; list the people again")
-    return _person(row)
-
-
-def _found(connection: sqlite3.Connection, who: Enrollee) -> Person | None:
-    if who.id is not None:
-        return _enrolled(connection, who.id)
-    row = connection.execute(f"{_PEOPLE} WHERE key = ?", [name_key(who.name)]).fetchone()
-    if row and who.is_new:
-        raise NameTakenError(_person(row))
-    return _person(row) if row else None
-
-
-def _person(row: Sequence[Any]) -> Person:
-    id, name, revision, views, scans, enrolled_at, consent, expires, sides = row
-    expiry = None if expires is None else _time(expires)
-    return Person(
-        id, name, revision, views, scans, _time(enrolled_at), consent, expiry, _sides(sides)
-    )
-
-
-def _sides(words: str | None) -> tuple[Side, ...]:
-    given = (words or "").split()
-    return tuple(side for side in Side if side in given)
-
-
-def _time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

@@ -18,7 +18,8 @@ from typing import NamedTuple
 from canthus.gallery.records import Action, new_id
 from canthus.gallery.store import erasure
 from canthus.gallery.store.database import Database, StorageError, set_fact, share_owner
-from canthus.gallery.store.store import Store, log
+from canthus.gallery.store.people_rows import log
+from canthus.gallery.store.store import Store
 
 _log = logging.getLogger(__name__)
 

@@ -56,10 +56,10 @@ def put(connection: sqlite3.Connection, track: str, correction: Correction | Non
         lookalike=correction.lookalike_id,
         enrolled=correction.enrolled,
     )
-    apply(connection, correction.track)
+    _apply(connection, track)
 
 
-def apply(connection: sqlite3.Connection, track: str) -> None:
+def _apply(connection: sqlite3.Connection, track: str) -> None:
     """Rewrite those of a corrected visit's events that are still as Canthus said them."""
     query = f"""SELECT seq, body, corrections.person FROM corrections CROSS JOIN events
         WHERE track = ?1 AND {OF_TRACK} = ?1 AND seq NOT IN (SELECT seq FROM originals)"""
@@ -78,6 +78,25 @@ def apply(connection: sqlite3.Connection, track: str) -> None:
         body = event.model_copy(update=changes | {"corrected": True}).model_dump_json()
         query = "UPDATE events SET type = ?, person = ?, body = ? WHERE seq = ?"
         connection.execute(query, [kind, person_id, body, seq])
+
+
+def follow(connection: sqlite3.Connection, track: str, seq: int) -> None:
+    """Correct a new event, if its visit has been corrected while it was under way.
+
+    A name that Canthus gives only once it has been taught it is not its own word, and so does not
+    outlast the correction.
+    """
+    if not connection.execute("SELECT 1 FROM corrections WHERE track = ?", [track]).fetchone():
+        return
+    nameless = "iif(type = 'departed', type, 'unknown')"
+    connection.execute(
+        f"""UPDATE events SET person = NULL, type = {nameless},
+        body = json_set(body, '$.confidence', NULL, '$.type', {nameless})
+        WHERE seq = ?2 AND person = (SELECT person FROM corrections WHERE track = ?1)
+        AND person NOT IN (SELECT person FROM originals WHERE track = ?1 AND person NOT NULL)""",
+        [track, seq],
+    )
+    _apply(connection, track)
 
 
 def named_id(journal: Database, track: str) -> str | None:

@@ -96,7 +96,7 @@ class Journal:
                 if event.person and event.person.id not in now_ids:
                     connection.execute(f"{REDACT} WHERE seq = ?", [seq])
                 if event.track:
-                    corrections.apply(connection, event.track)
+                    corrections.follow(connection, event.track, seq)
                 if event.type == EventType.DEPARTED:
                     connection.execute("DELETE FROM open_visits WHERE track = ?", [event.track])
                 elif event.track:

@@ -13,8 +13,8 @@ from pathlib import Path
 from canthus.gallery.records import Action
 from canthus.gallery.store import copies
 from canthus.gallery.store.database import LOCK_WAIT_S, Database, StorageError, set_fact
+from canthus.gallery.store.people_rows import log
 from canthus.gallery.store.restored_people import RestoredPeople, restore_people
-from canthus.gallery.store.store import log
 from canthus.stream.journal import continuity, retention
 from canthus.stream.journal.backups import FILES, Unpacked, opened, unpacked
 from canthus.stream.journal.journal import Journal

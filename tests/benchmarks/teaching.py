@@ -31,11 +31,31 @@ def watch(site):
 
 def one_fold(scored):
     sys.path.insert(0, str(arguments.shared / "bench"))
-    from score import score, visit_of
+    from score import fold_of, score, visit_of
 
     visits = json.loads((arguments.scene / "truth.json").read_text())["visits"]
     firsts = {v["person"]: at for at, v in reversed([*enumerate(visits)]) if v["enrolled"]}
     later = {"visits": [v for at, v in enumerate(visits) if at not in firsts.values()]}
+
+    def alerts(site, events):
+        """Visits that were told of while they were in view, and how."""
+        ends = {e["track"]: e["media_time"] for e in events if e["type"] == "departed"}
+        whose = {e["track"]: visit_of(e, visits) for e in events}
+        noticed = {whose.get(notice.track) for notice in site.heard}
+        called = {
+            whose[e["track"]]
+            for e in events
+            if e["type"] == "unknown" and e["media_time"] < ends[e["track"]]
+        }
+        counted = {at for at, visit in enumerate(visits) if fold_of(visit) == scored}
+        strangers = {at for at in counted if not visits[at]["enrolled"]}
+        return {
+            "stranger_visits": len(strangers),
+            "called_unknown_in_view": len(strangers & called),
+            "called_or_noticed_in_view": len(strangers & (called | noticed)),
+            "enrolled_visits": len(counted - strangers),
+            "enrolled_noticed": len((counted - strangers) & noticed),
+        }
 
     def scored_later(events):
         return score(
@@ -53,6 +73,7 @@ def one_fold(scored):
         before, views, warnings = watch(site), 0, 0
         ends = sorted((e for e in before if e["type"] == "departed"), key=lambda e: e["duration"])
         tracks = {visit_of(event, visits): event["track"] for event in ends}
+        report(f"{scored} people, alerts", **alerts(site, before))
         for name, at in firsts.items():
             if at in tracks:
                 claim = Claim(id=gallery.person(name).id, confirm=True)

@@ -192,6 +192,22 @@ def test_a_correction_holds_for_the_rest_of_the_visit(site):
     assert site.journal.visit(departed.track)[-1].person == identified.person
 
 
+def test_a_name_taught_during_a_visit_goes_when_that_is_undone(site):
+    def frames():
+        for frame in site.frames(9, seconds=7):
+            if frame.time_s == 2:
+                site.teach(site.journal.read()[0], Claim(name="Gran"))
+                site.gallery.recognizer()
+            yield frame
+
+    events = site.watch(frames())
+    assert [event.person and event.person.name for event in events] == [None, "Gran", "Gran"]
+    site.teacher.undo(events[0].track)
+    now = site.journal.visit(events[0].track)
+    assert [(e.type, e.person) for e in now] == [("unknown", None)] * 2 + [("departed", None)]
+    assert site.album.jpeg(events[0].track)
+
+
 def test_forgetting_reaches_corrected_visits_either_way(site):
     taught, denied = site.visit(9), site.visit(1)
     site.teach(taught, Claim(name="Gran"))
