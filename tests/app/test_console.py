@@ -1,189 +1,188 @@
-"""The console in real Chromium, in front of the real `canthus run`."""
+"""The console's pages in real Chromium: left open, in a second tab, and with the service away."""
 
-import os
 import re
-import subprocess
-import sys
+import threading
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from store_support import visit
-from web_support import KEY, eventually, free_port
+from web_browser import fits, go, log_in, new_tab, press
+from web_support import KEY, Cameraless, eventually, free_port
 
-from canthus.gallery import Gallery
+from canthus.app.api_keys import ApiKeys, Role
+from canthus.app.web.server import serving
 from canthus.gallery.records import new_id
-from canthus.stream.journal.journal import Filters, Journal
+from canthus.stream.processes.control import CameraHealth
 
-MARKUP = "<b>Zoë</b>"
-DROPPED = """bytes => {
-  const transfer = new DataTransfer();
-  transfer.items.add(new File([new Uint8Array(bytes)], "dropped.jpg"));
-  return transfer;
-}"""
+NOON = datetime(2027, 1, 1, 23, tzinfo=UTC)
+"""Of 2 January, in the browser's zone."""
 
 
-@pytest.fixture(scope="module")
-def browser(program):
-    expect.set_options(timeout=90_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--disable-gpu"]
-        )
+def rows(page, name="Events"):
+    return page.get_by_role("list", name=name).locator("li:not(.day)")
 
 
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, or on a request to any other site."""
-    faults, page = [], browser.new_context().new_page()
-    page.set_default_timeout(90_000)
-    page.on("pageerror", faults.append)
-    page.on(
-        "request", lambda r: re.match(r"(blob:)?http://127\.0\.0\.1:", r.url) or faults.append(r)
-    )
-    page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-    yield page
-    page.context.close()
-    assert faults == []
-
-
-@pytest.fixture
-def running(cast, tmp_path):
-    """The address of a service with an empty gallery, whose camera shows person 1 over and over."""
-    address, log = f"127.0.0.1:{free_port()}", tmp_path / "log"
-    command = [sys.executable, "-m", "canthus.app", "run", f"hall={cast.video(1)}", "--quiet"]
-    command += ["--gallery", tmp_path / "gallery", "--matcher", "rgd", "--http", address]
-    environment = os.environ | {"CANTHUS_API_KEY": KEY}
-    with (
-        log.open("w") as errors,
-        subprocess.Popen(command, env=environment, stderr=errors) as process,
-    ):
-        try:
-            eventually(lambda: "console is at" in log.read_text() or process.poll() is not None)
-            yield f"http://{address}"
-        finally:
-            process.terminate()
-    assert process.returncode == 0 and "Traceback" not in log.read_text(), log.read_text()
-
-
-def log_in(page, url):
-    page.goto(str(url))
-    page.get_by_label("Key").fill(KEY)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Cameras", exact=True)).to_be_visible()
-
-
-def go(page, name):
-    page.get_by_role("navigation").get_by_role("link", name=name).click()
-    expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).first.click()
-
-
-def test_log_in_enrol_see_the_event_correct_rename_and_forget(page, running, cast, tmp_path):
-    dialog, events = page.get_by_role("dialog"), page.get_by_role("list", name="Events")
-    log_in(page, running)
-    expect(page.get_by_alt_text("Live picture from hall")).to_have_js_property("naturalWidth", 640)
-
-    go(page, "People")
-    expect(page.get_by_text("Nobody is enrolled yet")).to_be_visible()
-    press(page, "Enrol a person")
-    dialog.get_by_label("Name").fill(MARKUP)
-    dialog.get_by_label("Consent").fill("signed the form")
-    (tmp_path / "notes.jpg").write_text("not a picture")
-    photos = [cast.photo(1), cast.photo(1, yaw=10), tmp_path / "notes.jpg"]
-    dialog.get_by_label("Drop photos").set_input_files(photos)
-    press(dialog, "Enrol")
-    expect(dialog.get_by_role("listitem")).to_contain_text(["Added", "Added", "not a picture"])
-    page.keyboard.press("Escape")
-    expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
-
-    go(page, "Events")
-    page.get_by_label("Kind").select_option("Named arrivals")
-    expect(page.get_by_role("link", name="Export CSV")).to_have_attribute(
-        "href", re.compile("=identified")
-    )
-    expect(events).not_to_contain_text("Camera up")
-    arrivals = events.get_by_role("link", name=MARKUP)
-    expect(arrivals.nth(arrivals.count())).to_be_visible()  # one more, with no reload
-    with page.expect_download() as download:
-        page.get_by_role("link", name="Export CSV").click()
-    assert f",identified,hall,{MARKUP}," in download.value.path().read_text("utf-8-sig")
-
-    press(events, "Wrong name?")
-    expect(dialog).to_contain_text("must store a template")
-    press(dialog, "Store the correction")
-    expect(page.get_by_text("The correction is stored.")).to_be_visible()
-    with Journal(tmp_path / "gallery") as journal:
-        since = journal.last_seq()
-        eventually(lambda: journal.read(since, filters=Filters(types=["unknown"])))
-    go(page, "People")
-    press(page, "Erase")
-    press(dialog, "Erase")
-    expect(page.get_by_role("heading", name="Look-alikes")).to_be_hidden()
-
-    page.get_by_role("link", name=MARKUP).click()
-    expect(page.get_by_role("button", name="Add files")).to_be_visible()
-    dropped = page.evaluate_handle(DROPPED, list(cast.photo(1).read_bytes()))
-    page.dispatch_event("main", "drop", {"dataTransfer": dropped})
-    press(dialog, "Add")
-    expect(dialog.get_by_role("listitem")).to_contain_text(["Repeatdropped.jpg"])
-    stale = page.query_selector("canvas")
-    press(dialog, "Done")
-    stale.wait_for_element_state("hidden")  # the page is drawn afresh
-    model = page.get_by_role("img", name="in 3D")
-    before = model.evaluate("canvas => canvas.toDataURL()")
-    model.press("ArrowLeft")
-    eventually(lambda: model.evaluate("canvas => canvas.toDataURL()") != before)
-    page.get_by_label("Name").fill("李明")
-    page.get_by_label("Forget on").fill("2999-06-30")
-    press(page, "Save")
-    expect(page.get_by_role("heading", name="李明")).to_be_visible()
-    with Gallery(tmp_path / "gallery") as gallery:
-        (person,) = gallery.people()
-        assert (person.name, person.consent, person.expires.year) == (
-            "李明",
-            "signed the form",
-            2999,
-        )
-        press(page, "Forget…")
-        press(dialog, "Forget")
-        expect(page.get_by_text("Nobody is enrolled yet")).to_be_visible()
-        assert (gallery.people(), gallery.store.lookalikes()) == ([], [])
-    go(page, "Events")
-    expect(events).to_contain_text("this person was forgotten")
-    expect(events).not_to_contain_text("李明")
-
-
-def test_a_phone_in_the_dark_and_a_name_that_is_withdrawn_live(page, web):
+def test_a_phone_in_the_dark_with_a_long_name(page, web):
     journal = web.service.journal
     person = journal.store.rename(journal.store.people()[0].id, "W" * 200)
     journal.append([visit(person, "c" * 100)])
     page.set_viewport_size({"width": 320, "height": 700})
     page.emulate_media(color_scheme="dark")
-    page.goto(str(web.base_url))
+    page.goto(f"{web.base_url}/#/events?type=identified")
     page.get_by_label("Key").fill("a guess")
     press(page, "Log in")
     expect(page.get_by_role("alert")).to_have_text("That is not the key.")
-    log_in(page, web.base_url)
+    page.get_by_label("Key").fill(KEY)
+    press(page, "Log in")
+    expect(page.get_by_label("Kind")).to_have_value("identified")  # the address that was asked for
     expect(page.locator("body")).to_have_css("background-color", "rgb(16, 20, 21)")
-    for name in ("Cameras", "People", "Events"):
-        go(page, name)
-        assert page.evaluate("document.documentElement.scrollWidth") == 320
     assert page.get_by_text("confidence").bounding_box()["width"] > 100  # not squeezed by buttons
+    assert page.get_by_role("button", name="Wrong name?").bounding_box()["height"] >= 44
+    for name in ("Events", "Visits", "Cameras", "People"):
+        go(page, name)
+        assert fits(page), name
+    heights = [card.bounding_box()["height"] for card in page.locator(".people a").all()]
+    assert len(heights) == 3 and max(heights) - min(heights) < 2
 
-    expect(page.get_by_text("Live")).to_be_visible()
+
+def test_open_tabs_drop_a_forgotten_name_and_follow_a_logout(page, web):
+    journal = web.service.journal
+    person = journal.store.people()[0]
+    journal.append([visit(person)])
+    log_in(page, web.base_url, "events")
+    paths = ("people", f"people/{person.id}", "visits/days", f"events?person={person.id}")
+    tabs = [page, *(new_tab(page, path) for path in paths)]
+    press(page, "Wrong name?")
+    press(tabs[2], "Add files")
+    for tab in tabs:
+        expect(tab.locator("body")).to_contain_text(person.name)
     journal.store.forget(person.id)
-    expect(page.get_by_role("list", name="Events")).to_contain_text("Erased")
-    other_tab = page.context.new_page()
-    other_tab.goto(page.url)
-    expect(other_tab.get_by_text("Live")).to_be_visible()
+    for tab in tabs:
+        expect(tab.locator("body")).not_to_contain_text(person.name)
+    expect(rows(page)).to_contain_text(["Erased"])
     press(page, "Log out")
-    expect(other_tab.get_by_label("Key")).to_be_visible()
+    for tab in tabs:
+        expect(tab.get_by_label("Key")).to_be_visible()
+
+
+def test_a_viewer_sees_all_changes_nothing_and_is_put_out_when_revoked(page, web):
+    journal, keys = web.service.journal, ApiKeys(web.service.gallery)
+    person = journal.store.people()[0]
+    journal.append([visit(person), visit()])
+    refused = []
+    page.on("response", lambda answer: answer.status == 403 and refused.append(answer.url))
+    log_in(page, web.base_url, key=keys.create("tablet", Role.VIEWER))
+    for name in ("Cameras", "Events", "Visits", "People"):
+        go(page, name)
+        expect(page.get_by_role("link", name=person.name).first).to_be_visible()
+        expect(page.locator("main button:visible:not(.avatar)")).to_have_count(0)
+    page.get_by_role("link", name=person.name).click()
+    expect(rows(page, "Views")).to_have_count(1)
+    expect(page.locator("main :is(button, textarea, [download])")).to_have_count(0)
+    assert refused == []
+    keys.revoke("tablet")
     expect(page.get_by_label("Key")).to_be_visible()
-    assert page.goto(str(web.base_url)).status == 401
+
+
+def test_a_camera_or_service_that_hangs_or_goes_is_not_shown_as_up(page, web):
+    service, answering = web.service, threading.Event()
+    log_in(page, web.base_url)
+    state = page.locator(".camera .pill")
+    expect(state).to_have_text("Stalled")  # its count of frames stands still
+    expect(page.get_by_text("Frames/s")).to_be_hidden()
+
+    def health():
+        answering.wait()
+        service.cameras = [
+            one.model_copy(update={"frames": one.frames + 1}) for one in service.cameras
+        ]
+        return service.cameras
+
+    service.health = health
+    try:
+        expect(state).to_have_text("Unknown")
+        expect(page.locator("#trouble")).to_contain_text("cannot be reached")
+    finally:
+        answering.set()
+    expect(state).to_have_text("Up")
+    expect(page.locator("#trouble")).to_be_empty()
+    service.health, service.healthy = lambda: [CameraHealth(name="yard", detail="no answer")], False
+    expect(page.locator(".camera")).to_have_text([re.compile("no answer.*yard.*Down")])
+    expect(page.locator("#trouble")).to_contain_text("not being recorded")
+
+
+def test_a_filter_changed_during_a_restart_and_a_removed_camera(page, enrolled):
+    service, address = Cameraless(enrolled), f"127.0.0.1:{free_port()}"
+    (enrolled / "api.key").write_text(KEY)
+    with service.journal:
+        service.journal.append([visit(camera="door"), visit(camera="shed")])
+        with serving(service, address) as url:
+            log_in(page, url, "events")
+            expect(rows(page)).to_have_count(2)
+        expect(page.get_by_text("Reconnecting")).to_be_visible()
+        page.locator("[name=camera]").select_option("shed (removed)")
+        expect(rows(page)).to_have_count(0)
+        with serving(service, address):
+            expect(rows(page)).to_have_text([re.compile("shed")])
+            expect(page.get_by_text("Live", exact=True)).to_be_visible()
+
+
+def test_rows_are_in_time_order_and_none_is_skipped(page, web):
+    journal = web.service.journal
+
+    def at(second):
+        return visit(camera=f"n{second}", time=NOON + timedelta(seconds=second))
+
+    journal.append(at(second ^ 1) for second in range(150))  # each pair is decided in reverse
+    log_in(page, web.base_url, "events")
+    expect(rows(page)).to_have_count(100)
+    held = []
+    page.route("**/events?*", lambda route: held.append(route), times=1)
+    press(page, "Show older")
+    journal.append([at(150), at(151)])
+    eventually(lambda: page.wait_for_timeout(20) or held)[0].continue_()
+    expect(rows(page)).to_have_count(152)
+    shown = rows(page).locator("p.muted").all_inner_texts()
+    assert shown == [f"n{second} · not enrolled" for second in reversed(range(152))]
+
+
+def test_a_date_alone_means_that_whole_day(page, web):
+    hours = {"before": -13, "early": -11, "late": 11, "after": 13}
+    web.service.journal.append(
+        visit(camera=name, time=NOON + timedelta(hours=offset)) for name, offset in hours.items()
+    )
+    log_in(page, web.base_url, "events")
+    for end in ("From", "Until"):
+        page.get_by_label(f"{end} date").fill("2027-01-02")
+    expect(rows(page)).to_contain_text(["late", "early"])
+    expect(rows(page)).to_have_count(2)
+    page.get_by_label("From time").fill("12:00")
+    page.reload()
+    expect(rows(page)).to_have_text([re.compile("late")])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+    assert re.findall("early|late|after", download.value.path().read_text("utf-8-sig")) == ["late"]
+
+
+def test_visits_and_each_days_first_in_and_last_out(page, web):
+    journal = web.service.journal
+    person = journal.store.people()[0]
+    for who, hours in ((person, -3), (None, 0), (person, 5)):
+        arrival = visit(who, time=NOON + timedelta(hours=hours))
+        left = arrival.time + timedelta(seconds=30)
+        journal.append(
+            [arrival, visit(who, type="departed", track=arrival.track, time=left, duration=30)]
+        )
+    log_in(page, web.base_url, "visits")
+    expect(rows(page, "Visits")).to_contain_text([person.name, "Stranger", person.name])
+    expect(rows(page, "Visits").first).to_contain_text("stayed 30 s")
+    expect(page.locator("main img[src*=people]")).to_have_count(0)  # no enrolled face stands in
+    page.get_by_role("link", name="First in, last out").click()
+    expect(page.get_by_role("cell")).to_have_text(["09:00:00", "17:00:30", "2"])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export CSV").click()
+    assert "09:00:00+13:00" in download.value.path().read_text("utf-8-sig")
 
 
 def test_the_sides_that_a_person_has_and_lacks(page, web):
@@ -191,8 +190,7 @@ def test_the_sides_that_a_person_has_and_lacks(page, web):
     (view, *_) = store.views(store.people()[0].id)
     for name, sides in (("Few", "front left"), ("Most", "front left right above")):
         store.add(name, [replace(view, id=new_id(), sides=tuple(sides.split()))], [], {})
-    log_in(page, web.base_url)
-    go(page, "People")
+    log_in(page, web.base_url, "people")
     expect(page.get_by_role("link", name="Most")).to_contain_text(
         "lacks left profile, right profile"
     )
@@ -201,3 +199,7 @@ def test_the_sides_that_a_person_has_and_lacks(page, web):
     expect(card).to_contain_text("Has front, left")
     expect(card).to_contain_text("Lacks right, left profile, right profile, above")
     expect(card).to_contain_text("half turned, showing their right cheek")
+    model = page.get_by_role("img", name="in 3D")
+    before = model.evaluate("canvas => canvas.toDataURL()")
+    model.press("ArrowLeft")
+    eventually(lambda: model.evaluate("canvas => canvas.toDataURL()") != before)

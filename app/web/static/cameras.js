@@ -1,11 +1,13 @@
 // The Cameras page: a live picture and the health of each camera, beside the newest events.
 
-import { get, request } from "./api.js";
-import { empty, fill, h, pause } from "./dom.js";
+import { request } from "./api.js";
+import { arrange, empty, fill, h, pause } from "./dom.js";
+import { isAdmin, live, onStatus } from "./live.js";
 import { timeline } from "./timeline.js";
 
-const HEALTH_MS = 1000;
+const RETRY_MS = 1000;
 const PICTURE_MS = 120;
+const STALLED_MS = 5000; // a hung worker sends no figures, and is not restarted for 20 s
 const SKIPPED = {
   too_small: ["too small", "Zoom in, move the camera closer, or use its main stream."],
   turned_away: ["turned away", "Mount the camera lower, facing the way people come."],
@@ -14,68 +16,61 @@ const SKIPPED = {
 
 export async function camerasPage({ signal }) {
   const grid = h(".cameras");
-  const trouble = h("p.bad", { role: "alert" });
-  const cards = new Map();
+  const [cards, none] = [new Map(), noCameras()];
 
-  function show(cameras) {
-    if (!cameras.length) {
-      cards.clear();
-      if (!grid.querySelector(".empty")) fill(grid, noCameras());
-    } else if (!cards.size) fill(grid);
-    for (const camera of cameras) {
-      if (!cards.has(camera.name)) {
-        cards.set(camera.name, cameraCard(camera.name, signal));
-        grid.append(cards.get(camera.name).element);
-      }
+  function show() {
+    const names = live.cameras.map(({ name }) => name);
+    for (const [name, card] of cards) if (!names.includes(name) && cards.delete(name)) card.stop();
+    for (const camera of live.cameras) {
+      if (!cards.has(camera.name)) cards.set(camera.name, cameraCard(camera.name, signal));
       cards.get(camera.name).update(camera);
     }
+    arrange(grid, names.length ? names.map((name) => cards.get(name).element) : [none]);
   }
 
-  async function keepUp() {
-    while (!signal.aborted) {
-      await pause(HEALTH_MS);
-      if (document.hidden) continue;
-      trouble.textContent = await get("cameras", signal).then(show, (error) => error.message) ?? "";
-    }
-  }
-
-  show(await get("cameras", signal));
-  keepUp();
+  onStatus(signal, show);
   const query = new URLSearchParams([["type", "identified"], ["type", "unknown"]]);
   const recent = await timeline(query, signal, { brief: true });
   const heading = h(".bar.padded", h("h2", "Latest arrivals"), recent.status);
-  return [h(".bar", h("h1", "Cameras"), trouble), h(".split", grid, h("section.card", heading, recent.list))];
+  return [h("h1", "Cameras"), h(".split", grid, h("section.card", heading, recent.list))];
 }
 
 const noCameras = () => h(".card", empty(
   "No cameras yet",
   h("p", "Start Canthus with a camera's address, or list your cameras in its settings file:"),
   h("p", h("code", `canthus run door=rtsp://HOST/stream --http ${location.host}`)),
-  h("p", "Meanwhile, you can ", h("a", { href: "#/people" }, "enrol people"), "."),
+  isAdmin() && h("p", "Meanwhile, you can ", h("a", { href: "#/people" }, "enrol people"), "."),
 ));
 
-function cameraCard(name, signal) {
+/** Put a camera's next picture in an <img>. */
+export async function showPreview(picture, name, signal) {
+  const response = await request(`cameras/${encodeURIComponent(name)}/preview`, { signal, priority: "low" });
+  const jpeg = await response.blob();
+  URL.revokeObjectURL(picture.src);
+  picture.src = URL.createObjectURL(jpeg);
+}
+
+function cameraCard(name, pageSignal) {
+  const removed = new AbortController();
+  const signal = AbortSignal.any([pageSignal, removed.signal]);
   const picture = h("img", { alt: `Live picture from ${name}`, hidden: true });
   const [notice, facts] = [h("p"), h(".stack.padded")];
   const element = h("section.card.camera", h(".picture", notice, picture), facts);
-  let [up, inView] = [false, false];
+  let [up, inView, frames, movedAt] = [false, false, null, 0];
   const observer = new IntersectionObserver((entries) => (inView = entries.at(-1).isIntersecting));
   observer.observe(element);
 
   // A worker draws pictures only while they are asked for, so ask only while they can be seen.
   async function watch() {
-    const path = `cameras/${encodeURIComponent(name)}/preview`;
     while (!signal.aborted) {
       const next = pause(PICTURE_MS);
       if (up && inView && !document.hidden) {
         try {
-          const jpeg = await (await request(path, { signal })).blob();
-          URL.revokeObjectURL(picture.src);
-          picture.src = URL.createObjectURL(jpeg);
-          picture.hidden = false;
+          await showPreview(picture, name, signal);
+          picture.hidden = !up;
         } catch {
           picture.hidden = true;
-          await pause(HEALTH_MS);
+          await pause(RETRY_MS);
         }
       }
       await next;
@@ -85,17 +80,25 @@ function cameraCard(name, signal) {
   }
 
   function update(camera) {
-    up = camera.up;
+    if (camera.frames !== frames) [frames, movedAt] = [camera.frames, Date.now()];
+    const [tone, word, why] = condition(camera, Date.now() - movedAt);
+    up = tone === "good";
     picture.hidden ||= !up;
-    notice.textContent = up ? "Waiting for a picture…" : camera.detail ?? "Connecting…";
-    const down = camera.detail ? h("span.pill.bad", "Down") : h("span.pill.warn", "Connecting");
-    fill(facts, h(".bar", h("h2", name), up ? h("span.pill.good", "Up") : down),
-      up ? figures(camera) : camera.detail && h("p.muted", "Canthus keeps trying. ", h("code", "canthus doctor"), " says what to change."),
-      skips(camera));
+    notice.textContent = why;
+    const advice = word === "Down" && h("p.muted", "Canthus keeps trying. ", h("code", "canthus doctor"), " says what to change.");
+    fill(facts, h(".bar", h("h2", name), h(`span.pill.${tone}`, word)), up ? figures(camera) : advice, up && skips(camera));
   }
 
   watch();
-  return { element, update };
+  return { element, update, stop: () => removed.abort() };
+}
+
+/** A tone, a word, and what to show in place of the picture. */
+function condition(camera, stillMs) {
+  if (!live.reachable) return ["bad", "Unknown", "Canthus is not answering."];
+  if (!camera.up) return camera.detail ? ["bad", "Down", camera.detail] : ["warn", "Connecting", "Connecting…"];
+  if (stillMs > STALLED_MS) return ["warn", "Stalled", `No new frame for ${Math.round(stillMs / 1000)} s.`];
+  return ["good", "Up", "Waiting for a picture…"];
 }
 
 function figures(camera) {

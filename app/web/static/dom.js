@@ -26,11 +26,36 @@ export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" :
 export const day = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** A person's picture over their initial, which shows if they have none. */
-export function face(person) {
-  const src = `api/v1/people/${person.id}/picture`;
-  const picture = h("img", { src, alt: "", loading: "lazy", onerror: () => picture.remove() });
-  return h("span.face", { "aria-hidden": "true" }, [...person.name][0], picture);
+export const clock = (time) => h("time", { datetime: time }, new Date(time).toLocaleTimeString());
+export const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
+export const button = (selector, text, onclick) => h(`button${selector}`, { type: "button", onclick }, text);
+
+/** A square picture, or `standIn` if there is none. */
+export function picture(src, alt, standIn) {
+  const onerror = () => fill(frame, standIn);
+  const frame = h("span.face", src ? h("img", { src, alt, loading: "lazy", onerror }) : standIn);
+  return frame;
+}
+
+/** The picture that a person was enrolled from, or their initial. */
+export const face = ({ id, name }) =>
+  picture(`api/v1/people/${id}/picture`, "", h("span", { "aria-hidden": "true" }, [...name][0]));
+
+/** Give a list these children, without touching those that stay, which so keep the focus. */
+export function arrange(list, wanted) {
+  const staying = new Set(wanted);
+  for (const child of [...list.children]) if (!staying.has(child)) child.remove();
+  wanted.forEach((child, index) => list.children[index] === child || list.insertBefore(child, list.children[index]));
+}
+
+/** Makes a function from items to their elements, which draws only those that are new or changed. */
+export function reusing(draw) {
+  let drawn = new Map();
+  return (items) => {
+    const keys = items.map((item) => JSON.stringify(item));
+    drawn = new Map(keys.map((key, index) => [key, drawn.get(key) ?? draw(items[index])]));
+    return keys.map((key) => drawn.get(key));
+  };
 }
 
 let toastTimer;
@@ -44,39 +69,21 @@ export function toast(text) {
 /** A form that runs `submit(formData)`, and shows what it throws above its buttons. */
 export function form(submit, children, buttons) {
   const problem = h("p.bad", { role: "alert", hidden: true });
-  const element = h("form.stack", ...children, problem, h(".bar.actions", buttons));
+  const element = h("form.stack", ...children, problem, h(".bar.actions", ...buttons));
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
-    const button = event.submitter;
+    const button = element.querySelector("button:not([type=button])");
+    if (button.disabled) return;
     button.disabled = problem.hidden = true;
     try {
       await submit(new FormData(element));
     } catch (error) {
       problem.textContent = error.message;
-      problem.hidden = false;
+      problem.hidden = error.name === "AbortError";
+      problem.scrollIntoView({ block: "nearest" });
     }
     button.disabled = false;
     if (document.activeElement === document.body) button.focus();
   });
   return element;
-}
-
-/** Show a dialog. `build` gets the function that closes it. */
-export function dialog(title, build, onclose) {
-  const element = h("dialog", { "aria-label": title });
-  element.addEventListener("close", () => {
-    element.remove();
-    onclose?.();
-  });
-  element.append(h(".stack", h("h2", title), build(() => element.close())));
-  document.body.append(element);
-  element.showModal();
-}
-
-/** Ask before doing something that cannot be undone. Cancel has the focus. */
-export function ask(title, explanation, button, action) {
-  dialog(title, (close) => {
-    const cancel = h("button", { type: "button", autofocus: true, onclick: close }, "Cancel");
-    return form(() => action().then(close), [h("p", explanation)], [cancel, button]);
-  });
 }

@@ -1,69 +1,140 @@
-// The dialog that enrols someone, or adds to them, and gives a verdict on each file.
+// The dialog that enrols someone from files, or adds to them, and gives a verdict on each file.
 
 import { send } from "./api.js";
-import { dialog, field, fill, form, h } from "./dom.js";
+import { dialog } from "./dialogs.js";
+import { button, face, fill, form, h, picture } from "./dom.js";
+import { figure } from "./faces.js";
+import { fileTray, onDrop } from "./files.js";
+import { enrolled, refresh } from "./live.js";
+import { details } from "./terms.js";
 
 const STATUSES = { added: ["good", "Added"], repeat: ["muted", "Repeat"], refused: ["bad", "Refused"] };
 
-/** Inputs for the consent note and the expiry. */
-export function termsFields({ consent, expires } = {}) {
-  const date = (time) => new Date(time).toLocaleDateString("sv"); // the local date, as YYYY-MM-DD
-  return [
-    field("Consent", h("textarea", { name: "consent", rows: 2, maxlength: 2000 }, consent), "How and when they agreed. Optional."),
-    field("Forget on", h("input", { name: "expires", type: "date", value: expires && date(expires) }),
-      "They are erased as that day begins. Optional."),
-  ];
+const verdictRow = ({ file, status, message }) => h("li",
+  h(`span.pill.${STATUSES[status][0]}`, STATUSES[status][1]), h("div", h("p", file), h("p.muted", message)));
+
+/** What to ask when a new person's name is in use. The namesake's terms are left alone. */
+export const sameNameQuestion = (namesake, onsame, onother) => h(".warning.stack.tight", { role: "alert" },
+  h(".bar", h("span.avatar", face(namesake)), h("p.grow", h("strong", namesake.name), " is already enrolled. Is this the same person?")),
+  h("p.muted", "If so, their consent note and erase date stay as they are."),
+  h(".bar", button("", "No, change the name", onother), button("", "Yes, add to them", onsame)));
+
+/** With no `person` it enrols someone new, and is about them from then on. */
+export function enrolDialog({ person, dropped } = {}) {
+  dialog(person ? `Add to ${person.name}` : "Enrol a person", ({ element, close, signal, about }) => {
+    const fields = person ? null : details();
+    const [verdicts, question] = [h("ul.verdicts", { "aria-live": "polite" }), h("div")];
+    const [submit, cancel] = [h("button.primary"), button("", "Cancel", close)];
+    const another = button("", "Enrol another", () => leave(enrolDialog));
+    const tray = fileTray(showButtons);
+    let [stored, afterwards] = [false, null];
+    const isDone = () => stored && !tray.files.length;
+
+    function showButtons() {
+      submit.textContent = isDone() ? "Done" : person ? "Add" : "Enrol";
+      cancel.hidden = isDone();
+      another.hidden = !isDone() || !fields;
+    }
+
+    function leave(next) {
+      afterwards = next;
+      body.requestSubmit();
+      afterwards = null;
+    }
+
+    async function proceed() {
+      const [next, done] = [afterwards, isDone()];
+      if (!done && !tray.files.length) throw new Error("Choose a photo, a scan or a video first.");
+      const changes = fields?.changes() ?? {};
+      if (person && Object.keys(changes).length) fields.show(await send("PATCH", `people/${person.id}`, changes), changes);
+      if (!done) return upload(person ? {} : changes);
+      close();
+      next?.();
+    }
+
+    async function upload(terms) {
+      const [data, files] = [new FormData(), tray.files];
+      for (const file of files) data.append("files", file);
+      if (!person) for (const [key, value] of Object.entries({ ...terms, new: true })) data.set(key, value);
+      fill(question);
+      fill(verdicts, h("li", h("span.pill.warn", "Working"), h("p.muted", "Looking at the files…")));
+      let outcome;
+      try {
+        // Closing the dialog aborts the request, and the service then stores nothing.
+        outcome = await send("POST", person ? `people/${person.id}/files` : "people", data, signal);
+      } catch (error) {
+        fill(verdicts);
+        if (!error.answer?.person) throw error;
+        return askIfSame(error.answer.person);
+      }
+      const isAmbiguous = outcome.verdicts.some(({ group }) => group);
+      fill(verdicts, outcome.verdicts.filter(({ group }) => !group).map(verdictRow));
+      if (isAmbiguous) return askWhichFace(files, outcome.verdicts);
+      if (outcome.person) {
+        // What was typed while it worked is still to be saved.
+        const now = fields?.changes() ?? {};
+        adopt(outcome.person, Object.fromEntries(Object.entries(terms).filter(([key, value]) => now[key] === value)));
+        stored = true;
+      }
+      tray.set(tray.files.filter((file) => !files.includes(file)));
+    }
+
+    function adopt(who, sent) {
+      person = who;
+      fields?.show(who, { ...sent, name: who.name });
+      if (fields) fields.name.control.readOnly = true; // typing the next person's name would rename this one
+      refresh().then(() => about(who));
+    }
+
+    function askIfSame(namesake) {
+      async function same() {
+        await refresh();
+        const theirs = enrolled(namesake.id) ?? namesake;
+        adopt(theirs, { consent: theirs.consent, expires: theirs.expires });
+        body.requestSubmit();
+      }
+      function other() {
+        fill(question);
+        fields.name.control.select();
+      }
+      fill(question, sameNameQuestion(namesake, same, other)).scrollIntoView({ block: "nearest" });
+    }
+
+    function askWhichFace(files, judged) {
+      const groups = [...new Set(judged.map(({ group }) => group).filter(Boolean))];
+      // Names can repeat, but a scan and its texture share a verdict, so neither way always serves.
+      const groupOf = (file, index) => (judged.length === files.length ? judged[index] : judged.find((one) => one.file === file.name))?.group;
+      const choices = groups.map((group) => {
+        const own = files.filter((file, index) => groupOf(file, index) === group);
+        function choose() {
+          tray.set(files.filter((file, index) => [group, undefined].includes(groupOf(file, index))));
+          body.requestSubmit();
+        }
+        const src = own[0] && URL.createObjectURL(own[0]);
+        signal.addEventListener("abort", () => URL.revokeObjectURL(src));
+        return h("button", { type: "button", onclick: choose }, figure(picture(src, "", "?"), own.map(({ name }) => name).join(", ")));
+      });
+      fill(question, h(".warning.stack.tight", { role: "alert" },
+        h("p", "These files show different people, and nothing is stored yet. Which one do you mean?"), h(".faces", choices)));
+      question.scrollIntoView({ block: "nearest" });
+    }
+
+    const body = form(proceed, [fields?.name, tray.element, question, verdicts, fields?.terms], [cancel, another, submit]);
+    // Once someone is stored, Escape is Done, so that terms typed since are kept.
+    element.addEventListener("cancel", (event) => {
+      if (event.target !== element || !isDone()) return;
+      event.preventDefault();
+      leave();
+    });
+    onDrop(element, signal, tray.add);
+    about(person);
+    showButtons();
+    if (dropped) tray.add(dropped);
+    return body;
+  });
 }
 
-export const startOfDay = (date) => (date ? new Date(`${date}T00:00`).toISOString() : null);
-
-export function enrolDialog({ person, dropped, onchange }) {
-  const input = h("input", { type: "file", name: "files", multiple: true, required: true, onchange: listFiles });
-  const [chosen, verdicts] = [h("span.muted"), h("ul.verdicts", { "aria-live": "polite" })];
-  const mark = (over) => () => zone.classList.toggle("over", over);
-  const zone = h("label.drop", { ondragenter: mark(true), ondragleave: mark(false), ondrop: mark(false) },
-    h("strong", "Drop photos, a scan or a short video"), chosen, input);
-  const submit = h("button.primary", person ? "Add" : "Enrol");
-  const leave = h("button", { type: "button" }, "Cancel");
-  let changed = false;
-
-  function listFiles() {
-    const names = [...input.files].map((file) => file.name).join(", ");
-    chosen.textContent = names || "or click to choose. Three to five photos work well.";
-  }
-
-  async function enrol(data) {
-    if (person) data.set("name", person.name);
-    if (data.get("expires")) data.set("expires", startOfDay(data.get("expires")));
-    fill(verdicts, h("li", h("span.pill.warn", "Working"), h("p.muted", "Looking at the files…")));
-    const outcome = await send("POST", "people", data).finally(() => fill(verdicts));
-    changed ||= outcome.person !== null;
-    if (changed) leave.textContent = "Done";
-    fill(verdicts, outcome.verdicts.map(({ file, status, message }) => h("li",
-      h(`span.pill.${STATUSES[status][0]}`, STATUSES[status][1]),
-      h("div", h("p", file), h("p.muted", message)))));
-    input.value = "";
-    listFiles();
-  }
-
-  if (dropped) input.files = dropped;
-  listFiles();
-  dialog(person ? `Add to ${person.name}` : "Enrol a person", (close) => {
-    const name = field("Name", h("input", { name: "name", required: true, maxlength: 200, autocomplete: "off" }));
-    const fields = person ? [zone, verdicts] : [name, zone, verdicts, h(".pair", termsFields())];
-    leave.addEventListener("click", close);
-    return form(enrol, fields, [leave, submit]);
-  }, () => changed && onchange());
-}
-
-/** Files dropped anywhere on the page open the dialog. */
-export function acceptDrops(signal, options) {
-  const outsideInput = (event) => !event.target.matches("input[type=file]");
-  addEventListener("dragover", (event) => outsideInput(event) && event.preventDefault(), { signal });
-  addEventListener("drop", (event) => {
-    if (!outsideInput(event)) return;
-    event.preventDefault();
-    const dropped = event.dataTransfer.files;
-    if (dropped.length && !document.querySelector("dialog")) enrolDialog({ ...options, dropped });
-  }, { signal });
+/** Files dropped anywhere on the page open the dialog. `whom` gives the person to add them to. */
+export function acceptDrops(signal, whom) {
+  onDrop(window, signal, (dropped) => document.querySelector("dialog") || enrolDialog({ person: whom?.(), dropped }));
 }

@@ -1,14 +1,18 @@
 // Shows the page that the address names. A page stops its work when its signal is aborted.
 
+import { UNREACHABLE } from "./api.js";
 import { camerasPage } from "./cameras.js";
-import { empty, fill, h } from "./dom.js";
+import { button, empty, fill, h } from "./dom.js";
 import { eventsPage } from "./events.js";
+import { keepUp, live, onStatus } from "./live.js";
 import { peoplePage } from "./people.js";
 import { personPage } from "./person.js";
+import { visitsPage } from "./visits.js";
 
-const PAGES = { cameras: camerasPage, events: eventsPage, people: peoplePage };
+const PAGES = { cameras: camerasPage, events: eventsPage, visits: visitsPage, people: peoplePage };
+const UNHEALTHY = "Visits are not being recorded: Canthus is starting, its classifier is not answering, or its disk is full.";
 const main = document.querySelector("main");
-let current;
+let [current, shownFor] = [null, null];
 
 async function show(event) {
   current?.abort();
@@ -22,16 +26,28 @@ async function show(event) {
   }
   const page = name === "people" && id ? personPage : PAGES[name];
   let content;
+  shownFor = live.role;
   try {
-    content = await page({ signal, id, query: new URLSearchParams(query), reload: () => show() });
+    content = await page({ signal, id, query: new URLSearchParams(query) });
   } catch (error) {
-    const again = h("button", { onclick: show }, "Try again");
-    content = h(".card", empty("This page could not be shown", h("p", error.message), again));
+    content = h(".card", empty("This page could not be shown", h("p", error.message), button("", "Try again", show)));
   }
   if (signal.aborted) return;
   fill(main, content);
   if (event) main.focus({ preventScroll: true });
 }
 
+function trouble() {
+  if (live.problem) return live.problem === UNREACHABLE ? `${UNREACHABLE} This page is out of date until it is back.` : live.problem;
+  return live.healthy === false ? UNHEALTHY : "";
+}
+
 addEventListener("hashchange", show);
-show();
+// A file that misses its target would otherwise replace the console.
+for (const type of ["dragover", "drop"]) addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+onStatus(undefined, () => {
+  const banner = document.getElementById("trouble");
+  if (banner.textContent !== trouble()) banner.textContent = trouble();
+  if (live.role !== shownFor) show(); // at the start, and after another tab logs in with another key
+});
+keepUp();

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 
 // In the order in which they are worth adding. Left and right are the person's own cheeks.
-const PHOTOS = {
+export const PHOTOS = {
   front: "looking straight at the camera",
   left: "half turned, showing their left cheek",
   right: "half turned, showing their right cheek",
@@ -11,7 +11,7 @@ const PHOTOS = {
   right_profile: "in profile, showing their right cheek",
   above: "from above, as a camera on a wall sees them",
 };
-const words = (sides) => sides.map((side) => side.replace("_", " ")).join(", ");
+export const words = (sides) => sides.map((side) => side.replace("_", " ")).join(", ");
 
 /** One line, for a card. */
 export function sidesInBrief({ sides, missing_sides: missing }) {

@@ -1,0 +1,31 @@
+// A row about one visit: its own picture, who it was, and the way to correct that.
+
+import { dialog } from "./dialogs.js";
+import { button, clock, h } from "./dom.js";
+import { isAdmin } from "./live.js";
+import { teachDialog, undoDialog, visitPicture } from "./teach.js";
+
+export const personLink = ({ id, name }) => h("a", { href: `#/people/${id}` }, h("bdi", name));
+export const undecided = ({ reason }) => reason && `undecided: ${reason.replaceAll("_", " ")}`;
+
+/** `visit` has the `track`, `camera`, `person` and `corrected` of an event or a visit. */
+export function visitRow(visit, title, details, time) {
+  const enlarge = h("button.avatar", { type: "button", "aria-label": "Enlarge the picture", onclick: () => pictureDialog(visit) },
+    visitPicture(visit, h("span", { title: "No picture is held" }, "?")));
+  const action = visit.corrected
+    ? button(".quiet", "Undo", () => undoDialog(visit))
+    : button(".quiet", visit.person ? "Wrong name?" : "Who was this?", () => teachDialog(visit));
+  return h("li",
+    enlarge,
+    h(".grow",
+      h("p", ...[title].flat(), visit.corrected && " ", visit.corrected && h("span.tag", "Corrected")),
+      h("p.muted", [visit.camera, ...details].filter(Boolean).join(" · "))),
+    h(".end", isAdmin() && action, time && clock(time)));
+}
+
+function pictureDialog(visit) {
+  dialog(`Seen by ${visit.camera}`, ({ close, about }) => {
+    about(visit.person);
+    return h(".stack", h(".enlarged", visitPicture(visit)), h(".bar.actions", button("", "Close", close)));
+  });
+}
