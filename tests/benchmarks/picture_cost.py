@@ -1,7 +1,7 @@
-"""What pictures add to a busy camera, in process CPU time, from decoding to the album.
+"""The share of a busy camera's process CPU time that goes on pictures, from decoding to the album.
 
-A camera with pictures and one without take turns on the same stretches of a scene, so that a
-machine's changing load falls on both.
+Each step that handles a picture is timed where it runs. The difference between two whole runs
+would not do: on a shared machine they differ by more than pictures cost.
 """
 
 import argparse
@@ -15,14 +15,41 @@ from teaching_support import Site
 
 from canthus.gallery import Gallery
 from canthus.gallery.media.video import Recording
+from canthus.stream import visit
 from canthus.stream.journal.journal import Journal
+from canthus.stream.pictures import snapshots
+from canthus.stream.watcher import Watcher
 
-STRETCH_S = 10
+cpu_s = Counter()
+
+
+def time_calls(owner, name, step):
+    work = getattr(owner, name)
+
+    def timed(*given):
+        began_s = time.process_time()
+        done = work(*given)
+        cpu_s[step] += time.process_time() - began_s
+        return done
+
+    setattr(owner, name, timed)
+
+
+def take_and_pack(*given, take=snapshots.take):
+    """Packs each once more, to stand for its part of a request."""
+    return snapshots.Snapshot.model_validate_json(take(*given).encode())
+
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("scene", type=Path)
-parser.add_argument("--seconds", type=int, default=60)
+parser.add_argument("--keeping", default="memory")
 arguments = parser.parse_args()
+
+snapshots.take = take_and_pack
+time_calls(Watcher, "_snapshot", "taking")
+time_calls(Watcher, "_keep_sight", "taking")
+time_calls(visit, "best_of", "choosing")
+time_calls(visit.Visits, "_tell_snapshots", "passing on and keeping")
 
 with (
     tempfile.TemporaryDirectory() as folder,
@@ -31,22 +58,19 @@ with (
 ):
     for person in sorted((arguments.scene / "people").iterdir()):
         gallery.enroll(person.name, person)
-    sites, cpu_s, tracks = [Site(gallery, journal, k) for k in ("off", "memory")], Counter(), set()
-    for start_s in [0, *range(0, arguments.seconds, STRETCH_S)]:
-        if start_s == 0:  # the first round only warms up
-            cpu_s.clear()
-        sites.reverse()
-        for site in sites:
-            with Recording(arguments.scene / "scene.mp4") as video:
-                began_s = time.process_time()
-                events = site.watch(video.frames(start_s, start_s + STRETCH_S))
-                cpu_s[site.keeping] += time.process_time() - began_s
-            tracks |= {(site.album, event.track) for event in events if site.keeping == "memory"}
-    held = [sum(len(one.jpeg) for one in album.snapshots(track)) for album, track in tracks]
+    site = Site(gallery, journal, arguments.keeping)
+    for end_s in (10, float("inf")):  # the first round only warms up
+        cpu_s.clear()
+        began_s = time.process_time()
+        with Recording(arguments.scene / "scene.mp4") as video:
+            tracks = {event.track for event in site.watch(video.frames(0, end_s))}
+        whole_s = time.process_time() - began_s
+    held = [sum(len(one.jpeg) for one in site.album.snapshots(track)) for track in tracks]
     report(
-        arguments.scene.name,
-        cpu_s={keeping: round(seconds, 2) for keeping, seconds in cpu_s.items()},
-        added_share=round(cpu_s["memory"] / cpu_s["off"] - 1, 3),
+        f"{arguments.scene.name}, {arguments.keeping}",
+        cpu_s=round(whole_s, 2),
+        pictures_s={step: round(seconds, 3) for step, seconds in cpu_s.items()},
+        share=round(cpu_s.total() / whole_s, 3),
         visits=len(held),
         without_a_picture=held.count(0),
         mean_kb=round(sum(held) / len(held) / 1000),
