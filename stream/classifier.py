@@ -73,6 +73,14 @@ class Classifier:
             raise CanthusError("this visit's face is no longer held; correct their next visit")
         return self._recognizer.add_lookalike(*self._named[track]).id
 
+    def unname(self, track: str) -> None:
+        """If this visit is under way and has a name, it has to earn one afresh."""
+        self._named.pop(track, None)
+        for visits in self.visits.values():
+            for visit in visits.by_track.values():
+                if visit.id == track and visit.named:
+                    visit.forget(self._new_tally(visit.sensor))
+
     def _remember(self, track: str | None, person_id: str, tally: Tally) -> None:
         if isinstance(tally, ColourTally):
             self._named[track] = (person_id, tally.evidence)

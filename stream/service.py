@@ -134,7 +134,7 @@ class Service:
             stack.callback(thread.join)
             stack.callback(self._stopping.set)
             threading.Thread(target=self._keep_house, name="retention", daemon=True).start()
-            self.teacher = Teacher(self.journal, self.pictures, self.notices, self.correct)
+            self.teacher = Teacher(self.journal, self.pictures, self.notices, self)
             stack.callback(
                 TeachingSocket(site.gallery, site.options, self.teacher, self.pictures).close
             )
@@ -220,6 +220,9 @@ class Service:
         if outcome is None or outcome.problem:
             raise CanthusError(outcome.problem if outcome else "the classifier is busy; try again")
         return str(outcome.lookalike_id)
+
+    def unname(self, track: str) -> None:
+        self._classifier.send(control.Unname(track=track))
 
     def _ask(self, child: Child, order: control.Order, timeout_s: float) -> Any:
         """What comes of an order, or None. Callers who give the same order share its answer."""

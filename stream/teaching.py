@@ -1,11 +1,10 @@
 """Takes a person's word on whose visit it was: the gallery learns, and the journal is corrected."""
 
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Self
+from typing import Protocol, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -83,19 +82,24 @@ class Taught:
     """How many were added."""
 
 
+class Correctable(Protocol):
+    """The classifier, or the service that passes orders to it."""
+
+    def correct(self, track: str) -> str:
+        """Store a look-alike of a visit that got a wrong name, and return its id."""
+
+    def unname(self, track: str) -> None:
+        """If the visit is under way, it loses its name."""
+
+
 class Teacher:
     """Any thread may use it, with a `Gallery` on the service's folder to do the matching."""
 
     def __init__(
-        self,
-        journal: Journal,
-        album: Album,
-        notices: Notices,
-        store_lookalike: Callable[[str], str],
+        self, journal: Journal, album: Album, notices: Notices, classifier: Correctable
     ) -> None:
-        """`store_lookalike` takes a track, and returns the id of what it stored."""
         self._journal, self._store, self._album = journal, journal.store, album
-        self._notices, self._store_lookalike = notices, store_lookalike
+        self._notices, self._classifier = notices, classifier
         self._lock = threading.RLock()
 
     def check(self, gallery: Gallery, track: str, claim: Claim) -> Check:
@@ -118,19 +122,22 @@ class Teacher:
             earlier = corrections.find(self._journal.database, track)
             if earlier and claim.name is None and earlier.person_id == claim.id:
                 return Taught(track, was, was, 0)
+            first_seq = self._journal.last_seq() + 1
             if claimed or claim.name:
                 correction = self._learn(gallery, track, claim, claimed)
             else:
                 is_named = corrections.named_id(self._journal.database, track) is not None
-                lookalike_id = self._store_lookalike(track) if is_named else None
+                lookalike_id = self._classifier.correct(track) if is_named else None
                 correction = Correction(track, None, lookalike_id=lookalike_id)
             try:
-                self._replace(track, correction)
+                self._replace(track, correction, first_seq)
             except CanthusError:  # nothing may stay learnt that cannot be undone
                 self._unlearn(correction)
+                self._unenrol(correction)
                 raise
             if earlier:
                 self._unlearn(earlier)
+                self._unenrol(earlier)
             return Taught(track, self._tell(track, was), was, len(correction.view_ids))
 
     def undo(self, track: str) -> None:
@@ -138,9 +145,9 @@ class Teacher:
             last = self._last(track)
             if (correction := corrections.find(self._journal.database, track)) is None:
                 raise NoVisitError("this visit has not been corrected, so there is nothing to undo")
-            # The events go back first, or forgetting someone whom it enrolled would redact them.
-            self._replace(track, None)
             self._unlearn(correction)
+            self._replace(track, None)
+            self._unenrol(correction)  # last, or the visit's events would be redacted with them
             self._tell(track, last.person, undone=last)
 
     def _last(self, track: str) -> Event:
@@ -174,14 +181,14 @@ class Teacher:
         person = claimed or gallery.person(who.name)
         return Correction(track, person.id, view_ids, enrolled=not claimed)
 
-    def _replace(self, track: str, correction: Correction | None) -> None:
+    def _replace(self, track: str, correction: Correction | None, first_seq: int = 0) -> None:
         with self._journal.database.transaction() as connection:
             # Asked under the journal's lock, so that no erasure can slip in between.
             person_id = correction and correction.person_id
             if person_id and not self._store.names([person_id]):
                 raise NotEnrolledError("they have just been forgotten; list the people again")
             said_id = corrections.named_id(self._journal.database, track)
-            corrections.put(connection, track, correction)
+            corrections.put(connection, track, correction, first_seq)
         self._album.assign(track, correction.person_id if correction else said_id)
 
     def _unlearn(self, correction: Correction) -> None:
@@ -190,9 +197,13 @@ class Teacher:
             with suppress(NotEnrolledError):  # it has been erased since
                 store.erase_lookalike(correction.lookalike_id)
         store.remove_views(correction.view_ids)
-        person = store.person_by_id(correction.person_id or "")
+        if not corrections.named_id(self._journal.database, correction.track):
+            self._classifier.unname(correction.track)
+
+    def _unenrol(self, correction: Correction) -> None:
+        person = self._store.person_by_id(correction.person_id or "")
         if person and correction.enrolled and not (person.views or person.scans):
-            store.forget(person.id)
+            self._store.forget(person.id)
 
     def _tell(
         self, track: str, was: EventPerson | None, undone: Event | None = None

@@ -124,7 +124,7 @@ class Visit:
         self.snapshots = []
 
     def forget(self, tally: Tally) -> None:
-        """Its person has been erased. It still has to depart, with nothing of them."""
+        """Its person is erased, or its name taken back. It departs with nothing of them."""
         self.state, self.named, self.tally, self.snapshots = State.UNKNOWN, None, tally, []
 
 

@@ -12,6 +12,10 @@ from canthus.gallery.store.database import Database, insert
 from canthus.stream.events import Event, EventType
 from canthus.stream.journal.schema import OF_TRACK, REDACT
 
+_AS_SAID = f"""SELECT seq, person FROM originals WHERE track = ?1 UNION ALL
+    SELECT seq, person FROM events WHERE {OF_TRACK} = ?1
+    AND seq NOT IN (SELECT seq FROM originals)"""
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -31,8 +35,10 @@ def find(journal: Database, track: str) -> Correction | None:
     return None
 
 
-def put(connection: sqlite3.Connection, track: str, correction: Correction | None) -> None:
-    """In place of any earlier one.
+def put(
+    connection: sqlite3.Connection, track: str, correction: Correction | None, first_seq: int
+) -> None:
+    """In place of any earlier one. Events from `first_seq` on may already show what it taught.
 
     With none, the events are as Canthus said them, or redacted if it named someone now forgotten.
     """
@@ -56,7 +62,7 @@ def put(connection: sqlite3.Connection, track: str, correction: Correction | Non
         lookalike=correction.lookalike_id,
         enrolled=correction.enrolled,
     )
-    _apply(connection, track)
+    follow(connection, track, first_seq)
 
 
 def _apply(connection: sqlite3.Connection, track: str) -> None:
@@ -80,8 +86,8 @@ def _apply(connection: sqlite3.Connection, track: str) -> None:
         connection.execute(query, [kind, person_id, body, seq])
 
 
-def follow(connection: sqlite3.Connection, track: str, seq: int) -> None:
-    """Correct a new event, if its visit has been corrected while it was under way.
+def follow(connection: sqlite3.Connection, track: str, first_seq: int) -> None:
+    """Correct a visit's events, if it has a correction. Those from `first_seq` on came after it.
 
     A name that Canthus gives only once it has been taught it is not its own word, and so does not
     outlast the correction.
@@ -92,18 +98,14 @@ def follow(connection: sqlite3.Connection, track: str, seq: int) -> None:
     connection.execute(
         f"""UPDATE events SET person = NULL, type = {nameless},
         body = json_set(body, '$.confidence', NULL, '$.type', {nameless})
-        WHERE seq = ?2 AND person = (SELECT person FROM corrections WHERE track = ?1)
-        AND person NOT IN (SELECT person FROM originals WHERE track = ?1 AND person NOT NULL)""",
-        [track, seq],
+        WHERE {OF_TRACK} = ?1 AND seq >= ?2
+        AND person = (SELECT person FROM corrections WHERE track = ?1)
+        AND person NOT IN (SELECT person FROM ({_AS_SAID}) WHERE seq < ?2 AND person NOT NULL)""",
+        [track, first_seq],
     )
     _apply(connection, track)
 
 
 def named_id(journal: Database, track: str) -> str | None:
     """Whom Canthus itself named in a visit, whatever has been corrected since."""
-    rows = journal.rows(
-        f"""SELECT person FROM originals WHERE track = ?1 UNION ALL SELECT person FROM events
-        WHERE {OF_TRACK} = ?1 AND seq NOT IN (SELECT seq FROM originals)""",
-        track,
-    )
-    return next((person_id for (person_id,) in rows if person_id), None)
+    return next((person_id for _, person_id in journal.rows(_AS_SAID, track) if person_id), None)

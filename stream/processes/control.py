@@ -105,6 +105,13 @@ class Correct(Record):
     track: str
 
 
+class Unname(Record):
+    """A visit that is under way was named from views that have been taken back."""
+
+    kind: Literal["unname"] = "unname"
+    track: str
+
+
 class Quit(Record):
     """The classifier is to close its visits and end, so that another can take its place."""
 
@@ -211,7 +218,7 @@ class Exited(Record):
     cause: str
 
 
-Order = Watch | Drop | Preview | Correct | Quit
+Order = Watch | Drop | Preview | Correct | Unname | Quit
 Report = Beat | Logged | Output | Malformed | Corrected | Exited
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])

@@ -102,6 +102,8 @@ class Switchboard:
             case control.Preview(camera=camera, is_clean=is_clean):
                 for peer in self._peers(camera):
                     self._sessions[peer].previews.add(is_clean)
+            case control.Unname(track=track):
+                self._classifier.unname(track)
             case control.Correct(track=track):
                 try:
                     lookalike_id = self._classifier.correct(track)

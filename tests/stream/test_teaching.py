@@ -208,6 +208,21 @@ def test_a_name_taught_during_a_visit_goes_when_that_is_undone(site):
     assert site.album.jpeg(events[0].track)
 
 
+def test_a_wrong_tap_that_is_undone_during_the_visit_leaves_no_wrong_name(site):
+    def frames():
+        for frame in site.frames(9, seconds=9):
+            if frame.time_s == 2:
+                claim = Claim(id=site.gallery.person("Synthetic 2").id, confirm=True)
+                site.teach(site.journal.read()[0], claim)
+            if frame.time_s == 7:
+                site.teacher.undo(site.journal.read()[0].track)
+            site.gallery.recognizer()
+            yield frame
+
+    assert [event.type for event in site.watch(frames())] == ["unknown", "identified", "departed"]
+    assert [event.person for event in site.journal.read()] == [None] * 3
+
+
 def test_forgetting_reaches_corrected_visits_either_way(site):
     taught, denied = site.visit(9), site.visit(1)
     site.teach(taught, Claim(name="Gran"))

@@ -18,7 +18,7 @@ class Site:
         self.album, self.notices, self.heard = Album(journal, keeping), Notices(), []
         self.notices.listen(self.heard.append)
         self.classifier = Classifier(gallery.recognizer(), self.hear)
-        self.teacher = Teacher(journal, self.album, self.notices, self.classifier.correct)
+        self.teacher = Teacher(journal, self.album, self.notices, self.classifier)
 
     def hear(self, camera, item):
         (item,) = Output.model_validate_json(Output(camera=camera, items=[item]).encode()).items

@@ -22,7 +22,7 @@ class Cameraless:
     def __init__(self, gallery):
         self.gallery, self.journal = gallery, Journal(gallery)
         self.pictures, self.notices = Album(self.journal), Notices()
-        self.teacher = Teacher(self.journal, self.pictures, self.notices, self.correct)
+        self.teacher = Teacher(self.journal, self.pictures, self.notices, self)
         self.cameras = [CameraHealth(name="door", up=True, fps=15, skipped={"too_small": 3})]
 
     def health(self):
@@ -33,6 +33,9 @@ class Cameraless:
 
     def correct(self, track):
         """The real service's own is tested through the console."""
+
+    def unname(self, track):
+        """No visit is under way."""
 
     def wait_for_events(self, since, timeout_s):
         time.sleep(min(timeout_s, 0.05))

@@ -60,7 +60,9 @@ def test_a_cut_link_takes_one_camera_down_and_leaves_no_gap(on, enrolled, standi
         )
         hub.expect("identified", camera="hall", name="Synthetic 1")
         visit = hub.expect("identified", hub.last_seq, camera="door", name="Synthetic 1")
-        worker = door.child("worker 1")
+        worker, picture = door.child("worker 1"), tmp_path / "visit.jpg"
+        assert finished("picture", visit["track"], picture, "--gallery", enrolled).status == 0
+        assert picture.read_bytes()[:2] == b"\xff\xd8"
 
         on.configure("hub", "link set door down")
         down = hub.expect("camera_down", visit["seq"], camera="door")
