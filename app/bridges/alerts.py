@@ -38,8 +38,8 @@ class Alert(BaseModel):
     quiet_s: float | None
     """Since the last alert of this type, person and camera, if there was one."""
     picture: str | None = None
-    camera_topic: str | None = None
-    """Tells apart the cameras of two services that gave them one name."""
+    picture_topic: str | None = None
+    """Where the picture was sent, if pictures are."""
 
 
 class Alerts:
@@ -53,6 +53,8 @@ class Alerts:
         """When the journal was seen to have reached each number."""
         self._undecided: deque[tuple[float, Notice]] = deque(maxlen=_REMEMBERED)
         self._raised: deque[tuple[float, Alert]] = deque(maxlen=_REMEMBERED)
+        self._there_at_start: deque[str | None] = deque(maxlen=_REMEMBERED)
+        """Tracks that were in view as their camera came up. A verdict may come much later."""
 
     def hear(self, notice: Notice) -> None:
         if notice.kind == "undecided":
@@ -108,7 +110,9 @@ class Alerts:
         """A restart ends the visits in view, and new ones begin when the camera is back."""
         journal, camera = self._journal, [news.camera]
         ups = journal.latest(limit=1, filters=Filters(camera, types=[EventType.CAMERA_UP]))
-        if not ups or _seconds(ups[0], news) > RESUME_S:
+        if ups and _seconds(ups[0], news) <= RESUME_S:
+            self._there_at_start.append(news.track)
+        if news.track not in self._there_at_start:
             return False
         down = None
         for earlier in journal.latest(limit=_LOOKED_BACK, filters=Filters(camera)):

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Mapping
 
+from canthus.app.bridges.images import BLANK
 from canthus.app.bridges.settings import MqttSettings
-from canthus.app.bridges.topics import Messages, Topics, slug
+from canthus.app.bridges.topics import Messages, Topics, picture_of, slug
 
 
 class Discovery:
@@ -26,6 +27,7 @@ class Discovery:
             self._entity("sensor", f"person_{id}", name, whereabouts)
             | self._entity("sensor", f"person_{id}_seen", f"{name} last seen", seen)
             | self._entity("event", f"person_{id}", f"{name} arrival", arrival)
+            | self._image(f"person_{id}", name, topics.person(id), topics.person(id))
         )
 
     def camera(self, name: str) -> Messages:
@@ -37,21 +39,29 @@ class Discovery:
         occupancy = _state(topics.occupancy(name), "'ON' if value_json.occupied else 'OFF'")
         occupancy |= up | {"device_class": "occupancy"}
         stranger = {"state_topic": topics.strangers(name), "event_types": ["stranger", "undecided"]}
-        picture = {
-            "image_topic": topics.picture(name),
-            "image_encoding": "b64",
-            "content_type": "image/jpeg",
-            # By this attribute the blueprint finds the entity, whatever it has been renamed to.
-            "json_attributes_topic": topics.camera_status(name),
-            "json_attributes_template": json.dumps({"canthus_topic": topics.camera(name)}),
-        }
-        image = self._entity("image", id, f"{name} visitor", picture)
         return (
             self._entity("sensor", id, name, visitor)
             | self._entity("binary_sensor", id, f"{name} occupancy", occupancy)
             | self._entity("event", id, f"{name} stranger", stranger)
-            | (image if self._settings.pictures else {})
+            | self._image(id, f"{name} visitor", topics.camera(name), topics.camera(name))
+            | self._image(
+                f"{id}--stranger", f"{name} stranger", topics.strangers(name), topics.camera(name)
+            )
         )
+
+    def _image(self, object_id: str, name: str, subject: str, retained: str) -> Messages:
+        """The entity, and the blank that it starts from. `retained` is any topic that is."""
+        topic = picture_of(subject)
+        fields = {
+            "image_topic": topic,
+            "image_encoding": "b64",
+            "content_type": "image/jpeg",
+            # By this attribute the blueprint finds the entity, whatever it has been renamed to.
+            "json_attributes_topic": retained,
+            "json_attributes_template": json.dumps({"canthus_topic": topic}),
+        }
+        wanted = self._entity("image", object_id, name, fields) | {topic: BLANK}
+        return wanted if self._settings.pictures else {}
 
     def _entity(
         self, component: str, object_id: str, name: str, fields: Mapping[str, object]

@@ -1,4 +1,4 @@
-"""Each camera's last visitor, as a picture over MQTT.
+"""Pictures over MQTT: the last of each person, of each camera, and of its strangers.
 
 A broker writes what it retains to its disk, so only a blank is retained, and never a face. Whoever
 was away when a picture was withdrawn gets that blank on their return.
@@ -10,9 +10,11 @@ import time
 
 from PIL import Image
 
+from canthus.app.bridges.alerts import Alert
 from canthus.app.bridges.settings import MqttSettings
-from canthus.app.bridges.topics import Message, Topics
+from canthus.app.bridges.topics import Message, Topics, picture_of
 from canthus.stream.journal.journal import Journal
+from canthus.stream.notices import Notice
 from canthus.stream.service import Service
 
 
@@ -27,28 +29,51 @@ _LAPSE_CHECK_S = 60
 
 
 class Images:
+    """For the relay's thread, but for `hear`."""
+
     def __init__(self, settings: MqttSettings, journal: Journal, service: Service) -> None:
         self._wanted, self._topics = settings.pictures, Topics(settings)
-        self._pictures, self._store = service.pictures, journal.store
+        self._journal, self._pictures = journal, service.pictures
         self._checked: tuple[int, float] | None = None
-        self._shown: dict[str, str] = {}
-        """The track of each camera's picture."""
+        self._shown: dict[str, tuple[str, str | None]] = {}
+        """Each topic's track, and whose visit that must be if the topic is a person's."""
 
-    def show(self, camera: str, track: str) -> list[Message]:
+    def hear(self, notice: Notice) -> None:
+        if notice.was:
+            self._checked = None
+
+    def topic(self, alert: Alert) -> str | None:
+        """Not the camera's, or of two who come together each could be shown by the other's face."""
+        return picture_of(self._subject(alert)) if self._wanted else None
+
+    def show(self, alert: Alert) -> list[Message]:
         """A visit with no picture gets the blank, or it would go by the last visitor's face."""
-        if not self._wanted:
+        if not (own := self.topic(alert)):
             return []
-        self._shown[camera], jpeg = track, self._pictures.jpeg(track)
+        cameras, jpeg = (
+            picture_of(self._topics.camera(alert.camera)),
+            self._pictures.jpeg(alert.track),
+        )
+        self._shown[own] = (alert.track, alert.person.id if alert.person else None)
+        self._shown[cameras] = (alert.track, None)
         text = base64.b64encode(jpeg).decode() if jpeg else BLANK
-        return [(self._topics.picture(camera), text, False)]
+        return [(own, text, False), (cameras, text, False)]
 
     def withdrawals(self) -> list[Message]:
-        """Blanks for the pictures that Canthus holds no longer: forgotten, or lapsed."""
-        now = (self._store.revision(), time.monotonic() // _LAPSE_CHECK_S)
+        """Blanks for the pictures that were erased, or were of someone else after all."""
+        now = (self._journal.store.revision(), time.monotonic() // _LAPSE_CHECK_S)
         if now == self._checked:
             return []
         self._checked = now
-        gone = [camera for camera, track in self._shown.items() if not self._pictures.jpeg(track)]
-        for camera in gone:
-            del self._shown[camera]
-        return [(self._topics.picture(camera), BLANK, False) for camera in gone]
+        gone = [topic for topic, shown in self._shown.items() if not self._holds(*shown)]
+        for topic in gone:
+            del self._shown[topic]
+        return [(topic, BLANK, False) for topic in gone]
+
+    def _subject(self, alert: Alert) -> str:
+        topics = self._topics
+        return topics.person(alert.person.id) if alert.person else topics.strangers(alert.camera)
+
+    def _holds(self, track: str, person_id: str | None) -> bool:
+        named = {event.person.id for event in self._journal.visit(track) if event.person}
+        return person_id in {None, *named} and self._pictures.jpeg(track) is not None

@@ -63,6 +63,7 @@ class Mqtt:
     def _hear(self, notice: Notice) -> None:
         self._states.hear(notice)
         self._alerts.hear(notice)
+        self._images.hear(notice)
 
     def _disconnect(self) -> None:
         if self._connection:
@@ -117,9 +118,12 @@ class Mqtt:
     def _alerting(self, alert: Alert) -> Iterator[Message]:
         """The picture goes first, so that it is there for whoever acts on the alert."""
         topics, camera = self._topics, alert.camera
-        where = {"picture": self._links.url(alert.track), "camera_topic": topics.camera(camera)}
+        where = {
+            "picture": self._links.url(alert.track),
+            "picture_topic": self._images.topic(alert),
+        }
         alert = alert.model_copy(update=where)
-        yield from self._images.show(camera, alert.track)
+        yield from self._images.show(alert)
         yield topics.alerts, alert.model_dump_json(), False
         # An event entity keeps its last attributes for good, so they must name nobody.
         entity = topics.arrivals(alert.person.id) if alert.person else topics.strangers(camera)

@@ -26,7 +26,7 @@ class States:
     """For the relay's thread, but for `hear`. After a failure to publish, `start_from` again."""
 
     def __init__(self, settings: MqttSettings, journal: Journal, service: Service) -> None:
-        self._settings, self._journal, self._service = settings, journal, service
+        self._journal, self._service = journal, service
         self._topics, self._discovery = Topics(settings), Discovery(settings)
         self._notices: deque[Notice] = deque(maxlen=_MOST_NOTICES)
         self._undecided: dict[str, str] = {}
@@ -123,8 +123,6 @@ class States:
             wanted |= self._discovery.camera(name)
             wanted[topics.camera(name)] = self._last_arrival(Filters(cameras=[name]), position)
             wanted[topics.camera_status(name)] = ONLINE if up else OFFLINE
-            if self._settings.pictures:
-                wanted[topics.picture(name)] = BLANK
         return wanted
 
     def _last_arrival(self, filters: Filters, position: int) -> str:

@@ -19,7 +19,7 @@ MAX_PREFIX_LEVELS = 5
 ONLINE, OFFLINE = "online", "offline"
 NOBODY = "{}"
 """In place of an event. An empty payload would leave the last name showing in Home Assistant."""
-_RETAINED_FOR_CAMERAS = ("+", "+/status", "+/occupancy", "+/picture")
+_RETAINED_FOR_CAMERAS = ("+", "+/status", "+/occupancy", "+/picture", "+/strangers/picture")
 
 
 def slug(text: str) -> str:
@@ -33,6 +33,11 @@ def slug(text: str) -> str:
 def under_any_prefix(pattern: str) -> list[str]:
     """An MQTT wildcard for several levels can only come last, so each depth has a pattern."""
     return ["+/" * depth + pattern for depth in range(1, MAX_PREFIX_LEVELS + 1)]
+
+
+def picture_of(topic: str) -> str:
+    """Where the picture goes that belongs to a person's, a camera's or its strangers' topic."""
+    return f"{topic}/picture"
 
 
 def cleared(topics: Iterable[str]) -> Messages:
@@ -49,6 +54,7 @@ class Topics:
         self.alerts = f"{self._prefix}/alerts"
         self.retained = [self.config("+", "+"), self.person("+"), self.last_seen("+")]
         """Patterns for all that is retained, apart from `status`."""
+        self.retained.append(picture_of(self.person("+")))
         self.retained += [self._camera(level) for level in _RETAINED_FOR_CAMERAS]
         self.any_discovery = under_any_prefix(f"+/{self.node}/+/config")
         """Patterns for this prefix's entities, whatever the discovery prefix was."""
@@ -70,9 +76,6 @@ class Topics:
 
     def occupancy(self, camera: str) -> str:
         return f"{self.camera(camera)}/occupancy"
-
-    def picture(self, camera: str) -> str:
-        return f"{self.camera(camera)}/picture"
 
     def strangers(self, camera: str) -> str:
         return f"{self.camera(camera)}/strangers"

@@ -14,6 +14,9 @@ from web_support import Cameraless, eventually, free_port
 from canthus.app.bridges import alerts
 from canthus.app.bridges.images import BLANK
 from canthus.app.integrations import WebhookSettings, attached
+from canthus.gallery.store.merging import merge
+from canthus.stream.events import EventPerson
+from canthus.stream.journal import corrections
 from canthus.stream.notices import Notice
 from canthus.stream.pictures.snapshots import Snapshot
 from canthus.stream.processes.control import CameraHealth
@@ -142,6 +145,15 @@ def test_whoever_stood_there_through_a_restart_has_not_arrived(
     assert watching.of(*journal.append([visit(people[after])]))  # going and coming back is news
 
 
+def test_nor_have_they_if_their_verdict_takes_a_while(service):
+    journal = service.journal
+    journal.append([*stay(service.ann, ago(50), 5), camera("down", 40), camera("up", 30)])
+    watching = alerts.Alerts(journal)
+    watching.hear(undecided("slow").model_copy(update={"time": ago(28)}))
+    assert not list(watching.of_the_undecided())
+    assert not watching.of(*journal.append([visit(service.ann, track="slow")]))
+
+
 def test_a_restart_sends_nothing_again_and_shows_no_camera_before_it_is_up(broker, service):
     with bridged(broker, service):
         service.journal.append(stay(service.ann, ago(0), 1))
@@ -172,7 +184,7 @@ def test_pictures_go_to_the_broker_only_if_asked_and_no_face_is_retained(broker,
             eventually(lambda heard=heard: raised(heard))
             assert (jpeg in payloads(heard, topic)) == wanted
             pictured = {t: text for t, text in broker.retained().items() if "image/" in t + text}
-            assert len(pictured) == wanted and jpeg.decode() not in str(broker.retained())
+            assert bool(pictured) == wanted and jpeg.decode() not in str(broker.retained())
             service.journal.store.forget(person.id)
             last = BLANK.encode() if wanted else b""
             eventually(lambda heard=heard, last=last: payloads(heard, topic)[-1] == last)
@@ -191,3 +203,37 @@ def test_events_carry_a_link_that_needs_no_key(broker, service, endpoint, public
         assert "picture" not in hooked[1] and "pictures/" not in str(broker.retained())
         path = hooked[0]["picture"].removeprefix(public_url or f"http://{address}/")
         assert httpx.get(f"http://{address}/{path}", trust_env=False).content == jpeg
+
+
+def test_corrections_and_merges_move_a_visit_between_people_and_raise_no_alert(broker, service):
+    journal, ann, bo = service.journal, service.ann, service.bo
+
+    def correct(track, person, was=None):
+        with journal.database.transaction() as connection:
+            corrections.put(connection, track, person and corrections.Correction(track, person.id))
+        now, was = (one and EventPerson(id=one.id, name=one.name) for one in (person, was))
+        change = {"kind": "corrected" if person else "uncorrected", "person": now, "was": was}
+        service.notices.tell(undecided(track).model_copy(update=change))
+
+    def tracks(person):
+        topics = (f"people/{person.id}", f"people/{person.id}/seen", "cameras/door")
+        return [held(broker, topic).get("track") for topic in topics]
+
+    with bridged(broker, service, pictures=True) as heard:
+        named = stay(ann, ago(9), 1, track="named")
+        photograph(service, named[0])
+        journal.append([*named, stay(None, ago(5), 1, track="unsure", reason="turned_away")[-1]])
+        eventually(lambda: tracks(ann) == ["named"] * 3)
+        correct("unsure", bo)
+        eventually(lambda: tracks(bo) == ["unsure"] * 3)
+        correct("unsure", None, was=bo)
+        eventually(lambda: tracks(bo) == [None, None, "named"])
+
+        pictures = f"canthus/people/{ann.id}/picture"
+        assert payloads(heard, pictures)[-1] != BLANK.encode()
+        correct("named", bo, was=ann)
+        eventually(lambda: tracks(bo) == ["named"] * 3 and tracks(ann) == [None, None, "named"])
+        eventually(lambda: payloads(heard, pictures)[-1] == BLANK.encode())
+        merge(journal.store, ann.id, bo.id)
+        eventually(lambda: tracks(ann) == ["named"] * 3 and bo.id not in str(broker.retained()))
+    assert len(raised(heard)) == 1

@@ -132,6 +132,25 @@ def test_batches_neither_skip_nor_repeat_visits_that_begin_together(tmp_path_fac
             assert [one.track for one in found] == wanted[:: -1 if backwards else 1]
 
 
+def test_a_page_takes_no_more_work_in_a_long_journal(journal):
+    def steps():
+        counted = []
+        with journal.database.connection() as connection:  # the next query gets the same one
+            connection.set_progress_handler(lambda: counted.append(1), 100)
+        for filters in (log.VisitFilters(), log.VisitFilters(start=NOON - timedelta(hours=1))):
+            for backwards in (False, True):
+                assert next(log.visits(journal, filters, newest_first=backwards))
+        return len(counted)
+
+    def add(minutes):
+        journal.append(stay(None, NOON - timedelta(minutes=n), 5)[-1] for n in minutes)
+
+    add(range(1100))
+    before = steps()
+    add(range(1100, 4400))
+    assert 0 < steps() < 1.05 * before
+
+
 def test_the_routes_page_steadily_in_the_zone_that_is_asked_for(web):
     journal = web.service.journal
     person = journal.store.people()[0]
