@@ -82,7 +82,7 @@ async def run(folder, broker_port):
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     await core_config.async_process_ha_core_config(hass, settings["homeassistant"])
     hass.bus.async_listen("state_changed", changed)
-    for phone in ("every", "calm", "choosy", "default"):
+    for phone in ("every", "calm", "choosy", "default", "own"):
         hass.services.async_register("notify", phone, notify)
     for domain in ("homeassistant", "mqtt", "automation"):
         assert await setup.async_setup_component(hass, domain, settings), domain

@@ -13,18 +13,15 @@ MAIN = Path(__file__).with_name("home_assistant_main.py")
 
 
 class HomeAssistant:
-    """It has one automation from the blueprint for each of the `automations`' inputs."""
-
     def __init__(self, python, folder, blueprint, broker_port, automations):
         self._program, self._arguments = [python, "-I", MAIN], (folder, broker_port)
         self._port, self._earlier = free_port(), []
         (blueprints := folder / "blueprints/automation").mkdir(parents=True)
         shutil.copy(blueprint, blueprints)
-        uses = ({"path": blueprint.name, "input": inputs} for inputs in automations)
         settings = {
             "homeassistant": {"time_zone": "Europe/Paris", "country": "FR"},
             "http": {"server_host": "127.0.0.1", "server_port": self._port},
-            "automation": [{"id": str(n), "use_blueprint": use} for n, use in enumerate(uses)],
+            "automation": [{"id": str(n), **one} for n, one in enumerate(automations)],
         }
         (folder / "configuration.yaml").write_text(json.dumps(settings))
 

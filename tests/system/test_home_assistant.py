@@ -11,6 +11,7 @@ from itertools import groupby
 import httpx
 import numpy as np
 import pytest
+import yaml
 from camera_support import PASSWORD
 from home_assistant_support import HomeAssistant
 from PIL import Image
@@ -26,14 +27,22 @@ from canthus.stream.capture.encoding import Encoder
 DOOR, OCCUPANCY = "sensor.canthus_door", "binary_sensor.canthus_door_occupancy"
 STRANGER, PICTURE = "event.canthus_door_stranger", "image.canthus_door_visitor"
 DECIDED = ["arrival", "stranger"]  # whether a verdict takes over 2 s depends on the machine's load
-AUTOMATIONS = [
+BLUEPRINT_INPUTS = [
     {"notify_action": "notify.every", "kinds": DECIDED, "cooldown": 0},
     {"notify_action": "notify.calm", "kinds": DECIDED, "cooldown": 3600},
     {"notify_action": "notify.choosy", "kinds": ["arrival"], "people": ["Synthetic 3"]},
     {"notify_action": "notify.choosy", "cameras": ["gate"]},
     {"notify_action": "notify.default"},
 ]
-EXPECTED_WARNINGS = ("zlib_ng", "Error returned from MQTT server", "Disconnected from MQTT server")
+EXPECTED_WARNINGS = ("zlib_ng", "Error returned from MQTT server")
+
+
+def documented_automation(checkout):
+    """The page's own trigger, for everyone's arrivals."""
+    page = (checkout / "docs/home-assistant.md").read_text(encoding="utf-8")
+    (trigger,) = yaml.safe_load(page.split("```yaml")[1].split("```")[0])["triggers"]
+    trigger["entity_id"] = [trigger["entity_id"].replace("alice", f"synthetic_{n}") for n in "123"]
+    return {"triggers": [trigger], "actions": [{"action": "notify.own"}]}
 
 
 @pytest.fixture
@@ -41,7 +50,11 @@ def home(checkout, broker, tmp_path):
     if not (python := checkout / "build/home-assistant/bin/python").exists():
         pytest.skip("needs Home Assistant; .ci/home-assistant installs it")
     blueprint = checkout / "deploy/home-assistant/notify.yaml"
-    with HomeAssistant(python, tmp_path / "home", blueprint, broker.port, AUTOMATIONS) as home:
+    automations = [
+        {"use_blueprint": {"path": blueprint.name, "input": i}} for i in BLUEPRINT_INPUTS
+    ]
+    automations.append(documented_automation(checkout))
+    with HomeAssistant(python, tmp_path / "home", blueprint, broker.port, automations) as home:
         yield home
 
 
@@ -218,5 +231,6 @@ def test_one_notification_for_each_arrival_none_at_a_restart_and_no_trace_of_the
     assert all(picture_in(home, one) for one in home.notifications("every")[2:])
 
     check_forgetting(home, site, broker, arrivals()[-1])
+    assert len(home.notifications("own")) == 1 + len(tags)
     warnings = [one["text"] for one in home.said("warning")]
     assert [text for text in warnings if not text.startswith(EXPECTED_WARNINGS)] == []
