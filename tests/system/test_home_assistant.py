@@ -40,9 +40,10 @@ EXPECTED_WARNINGS = ("zlib_ng", "Error returned from MQTT server")
 def documented_automation(checkout):
     """The page's own trigger, for everyone's arrivals."""
     page = (checkout / "docs/home-assistant.md").read_text(encoding="utf-8")
-    (trigger,) = yaml.safe_load(page.split("```yaml")[1].split("```")[0])["triggers"]
+    automation = yaml.safe_load(page.split("```yaml")[1].split("```")[0])
+    (trigger,) = automation["triggers"]
     trigger["entity_id"] = [trigger["entity_id"].replace("alice", f"synthetic_{n}") for n in "123"]
-    return {"triggers": [trigger], "actions": [{"action": "notify.own"}]}
+    return automation | {"actions": [{"action": "notify.own"}]}
 
 
 @pytest.fixture
