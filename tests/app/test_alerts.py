@@ -210,7 +210,8 @@ def test_corrections_and_merges_move_a_visit_between_people_and_raise_no_alert(b
 
     def correct(track, person, was=None):
         with journal.database.transaction() as connection:
-            corrections.put(connection, track, person and corrections.Correction(track, person.id))
+            correction = person and corrections.Correction(track, person.id)
+            corrections.put(connection, track, correction, journal.last_seq() + 1)
         now, was = (one and EventPerson(id=one.id, name=one.name) for one in (person, was))
         change = {"kind": "corrected" if person else "uncorrected", "person": now, "was": was}
         service.notices.tell(undecided(track).model_copy(update=change))
