@@ -25,6 +25,9 @@ VIEW_SIDE, VIEW_PUPILS_PX = 256, 64.0
 SMALLEST_PUPILS_PX, LEAST_DETAIL_PX = 18.0, 15.0
 LEAST_DETAIL_SHARE = 0.3
 """Of a view's own size. The measure of detail never falls far below 15 px, whatever the blur."""
+LEAST_CRISPNESS = 0.25
+"""Of `crispness`, about halfway between the least of real photos and video frames, 0.33, and the
+most of portraits blurred by a twelfth of the distance between the pupils, 0.19."""
 BYSTANDER_SIZE = 0.55
 """Another face up to this share of the main one's size is in the background, and is ignored."""
 
@@ -81,10 +84,25 @@ def offered_view(
         if describer.name == MatcherName.RGD:
             fix += ", or run `canthus models fetch`: the fused matcher takes profiles"
         raise InputError(name, "the face is turned away", fix, Reason.TURNED_AWAY)
-    if seen.detail_px < max(LEAST_DETAIL_PX, LEAST_DETAIL_SHARE * seen.face.pupils_px):
+    least_px = max(LEAST_DETAIL_PX, LEAST_DETAIL_SHARE * seen.face.pupils_px)
+    if seen.detail_px < least_px or crispness(view) < LEAST_CRISPNESS:
         raise InputError(name, "the face is blurred", "use a sharper picture", Reason.BLURRED)
     sides = sides_of(seen.face.yaw_deg, describer.condition(seen).above_deg)
     return replace(view, sides=sides), seen
+
+
+def crispness(view: View) -> float:
+    """The contrast of features the size of an eyelid, over that of ones the size of an eye.
+
+    The describer's measure of detail reads finer ones, and so takes the noise and the JPEG blocks
+    of a very blurred picture for detail.
+    """
+    grey = cv2.cvtColor(view.image, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    pupils_px = Face(view.points_px).pupils_px
+    reach = round(0.8 * pupils_px)
+    face = slice(VIEW_SIDE // 2 - reach, VIEW_SIDE // 2 + reach)
+    blurred = [cv2.GaussianBlur(grey, (0, 0), pupils_px / n)[face, face] for n in (48, 24, 12, 6)]
+    return float(np.std(blurred[0] - blurred[1]) / (np.std(blurred[2] - blurred[3]) + 1e-6))
 
 
 def cropped_view(frame: Frame, face: Face, digest: str, kind: Literal["photo", "frame"]) -> View:

@@ -217,6 +217,14 @@ def test_photos_blurred_by_nine_pixels_are_refused(shared, tmp_path, matcher, mo
             assert gallery.enroll("Anyone", blurred)[0].status == "refused"
 
 
+@pytest.mark.parametrize("quality", [50, 75, 95])
+def test_compression_does_not_pass_for_detail(gallery, cast, tmp_path, quality):
+    for radius, reason in ((9, "blurred"), (2, None)):
+        blurred = Image.open(cast.photo(9)).filter(ImageFilter.GaussianBlur(radius))
+        blurred.save(tmp_path / "photo.jpg", quality=quality)
+        assert gallery.enroll("Nine", tmp_path / "photo.jpg")[0].reason == reason
+
+
 def test_the_card_of_a_small_face_has_no_streaks(web, cast):
     noise = np.random.default_rng(0).normal(0, 8, (150, 150, 3))
     small = (np.asarray(Image.open(cast.photo(9, pupils_px=30))) + noise).clip(0, 255)
