@@ -3,10 +3,12 @@
 import base64
 import shutil
 import threading
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import av
 import pytest
+from PIL import Image, ImageFilter
 from playwright.sync_api import expect
 from web_browser import drop, go, log_in, press
 from web_support import eventually
@@ -113,6 +115,39 @@ def test_drops_add_up_a_folder_is_opened_and_two_faces_are_a_choice(
     assert store.person("Nine").views == 1
 
 
+def test_a_blurred_photo_and_a_cut_off_or_shared_video_are_refused(
+    page, dialog, store, cast, tmp_path
+):
+    blurred, cut = tmp_path / "blurred.jpg", tmp_path / "cut.mp4"
+    Image.open(cast.photo(9)).filter(ImageFilter.GaussianBlur(9)).save(blurred)
+    with (
+        av.open(cast.video(9)) as whole,
+        av.open(cut, "w", options={"movflags": "faststart"}) as sink,
+    ):
+        copy = sink.add_stream_from_template(whole.streams.video[0])
+        for packet in filter(lambda packet: packet.size, whole.demux(video=0)):
+            packet.stream = copy
+            sink.mux(packet)
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size * 3 // 4])
+    offer(page, "Nine", blurred, cut, cast.video(1, 9))
+    press(dialog, "Enrol")
+    expect(verdicts(dialog)).to_contain_text(["Refusedblurred", "Refusedcut", "Refusedhall"])
+    expect(verdicts(dialog).nth(1)).to_contain_text("cut off")
+    assert store.person("Nine") is None
+
+
+def test_a_scan_offered_again_with_its_texture_is_added(page, dialog, store, cast):
+    scan = cast.scan(5)
+    offer(page, "Five", scan)
+    press(dialog, "Enrol")
+    expect(verdicts(dialog)).to_contain_text(["Added"])
+    dialog.get_by_label("Drop photos").set_input_files(sorted(scan.parent.iterdir()))
+    press(dialog, "Add")
+    expect(dialog.get_by_role("button", name="Done")).to_be_enabled()
+    expect(verdicts(dialog)).to_contain_text(["Added"])
+    assert (store.person("Five").scans, store.person("Five").views) == (1, 1)
+
+
 def test_cancel_while_working_stores_nothing_and_back_closes(
     page, dialog, web, store, cast, monkeypatch
 ):
@@ -179,10 +214,13 @@ def test_merge_remove_a_view_and_forget(page, dialog, web, store, cast):
         data={"name": "Twice"},
         files={"files": cast.photo(1, yaw=10).read_bytes()},
     )
+    store.set_expiry(store.person("Twice").id, datetime(2999, 6, 30, tzinfo=UTC))
+    expect(page.get_by_text("until 30 Jun 2999")).to_be_visible()
     page.get_by_role("link", name=cast.name(1)).click()
     press(page, "Merge…")
     dialog.get_by_role("button", name="Twice").click()
     expect(dialog.locator(".faces img")).to_have_count(2)
+    expect(dialog).to_contain_text(f"{cast.name(1)} will be forgotten on 30 Jun 2999")
     press(dialog, "Merge")
     views = page.get_by_role("list", name="Views").get_by_role("listitem")
     expect(views).to_have_count(2)

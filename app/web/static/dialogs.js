@@ -29,9 +29,9 @@ export function dialog(title, build) {
 }
 
 /** Ask before doing something that cannot be undone. Cancel has the focus. */
-export function ask(title, explanation, confirm, action, person) {
+export function ask(title, explanation, confirm, action, ...people) {
   dialog(title, ({ close, about }) => {
-    about(person);
+    about(...people);
     const cancel = button("", "Cancel", close);
     cancel.autofocus = true;
     return form(() => action().then(close), [explanation].flat().map((part) => (part.nodeType ? part : h("p", part))), [cancel, confirm]);

@@ -34,7 +34,9 @@ async function show(event) {
   }
   if (signal.aborted) return;
   fill(main, content);
-  if (event) main.focus({ preventScroll: true });
+  if (!event) return;
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
 }
 
 function trouble() {

@@ -96,18 +96,20 @@ function mergeDialog(person) {
     about(person);
 
     function confirm(other) {
+      const [expires] = [person.expires, other.expires].filter(Boolean).sort();
       close();
       ask(
         "Are these the same person?",
         [h(".faces", [person, other].map((one) => figure(face(one), one.name))),
-          `The views, scans and visits of ${other.name} go to ${person.name}, whose name, consent note and erase date are kept. This cannot be undone.`],
+          `The views, scans and visits of ${other.name} go to ${person.name}. This cannot be undone.`,
+          ...(expires ? [h("p.warning", `The earlier erase date holds: ${person.name} will be forgotten on ${day(expires)}.`)] : [])],
         h("button.danger", "Merge"),
         () => send("POST", `people/${person.id}/merge`, { from: other.id }).then(() => toast("They are merged.")),
-        other,
+        person, other,
       );
     }
 
-    return h(".stack", chooser("Who else is them?", person, signal, confirm), h(".bar.actions", button("", "Cancel", close)));
+    return h(".stack", chooser("Who is the same person?", person, signal, confirm), h(".bar.actions", button("", "Cancel", close)));
   });
 }
 
