@@ -7,7 +7,7 @@ import base64
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Annotated, Any
 from uuid import UUID
@@ -17,8 +17,10 @@ from starlette.datastructures import UploadFile
 
 from canthus.app.web.access import problem
 from canthus.app.web.context import MAX_PHOTO_BYTES, Context, Shared
-from canthus.app.web.people import jpeg
-from canthus.gallery.records import Person, Terms, Upload, name_key, new_id
+from canthus.app.web.permissions import for_identifiers, for_viewers
+from canthus.app.web.views import jpeg
+from canthus.gallery.records import Person, Upload, name_key
+from canthus.gallery.store.merging import merge
 from canthus.models.errors import InputError, Reason
 
 BAD_FILE, BAD_PARAMETER, NO_FACE, SEVERAL_FACES = 21, 26, 28, 31
@@ -84,6 +86,7 @@ def similarity(confidence: float, named: bool, false_alarm: float) -> float:
 
 @router.post("/recognize", **_TAKES_A_PHOTO)
 @router.post("/recognize/", include_in_schema=False, **_TAKES_A_PHOTO)
+@for_identifiers
 async def recognize(
     shared: Shared,
     photo: Photo,
@@ -103,6 +106,7 @@ async def recognize(
 
 
 @router.post("/faces/{image_id}/verify", **_TAKES_A_PHOTO)
+@for_identifiers
 async def verify(
     shared: Shared,
     photo: Photo,
@@ -178,6 +182,7 @@ async def add_face(shared: Shared, photo: Photo, subject: str) -> StoredFace:
 
 @router.get("/faces")
 @router.get("/faces/", include_in_schema=False)
+@for_viewers
 def list_faces(
     shared: Shared,
     page: Annotated[int, Query(ge=0)] = 0,
@@ -224,14 +229,16 @@ def delete_face(shared: Shared, image_id: UUID) -> StoredFace:
 
 
 @router.get("/faces/{image_id}/img", response_class=Response)
+@for_viewers
 def face_picture(shared: Shared, image_id: UUID) -> Response:
     if (view := shared.store.view(image_id.hex)) is None:
         raise Refusal(NO_SUCH_FACE, f"Image {image_id} not found", 404)
-    return jpeg(view)
+    return jpeg(view.image)
 
 
 @router.get("/subjects")
 @router.get("/subjects/", include_in_schema=False)
+@for_viewers
 def list_subjects(shared: Shared) -> dict[str, list[str]]:
     return {"subjects": [person.name for person in shared.store.people()]}
 
@@ -257,22 +264,13 @@ def forget_subjects(shared: Shared, confirm: str = "") -> dict[str, int]:
 
 @router.put("/subjects/{subject:path}")
 def rename_subject(shared: Shared, subject: str, body: Subject) -> dict[str, bool]:
-    """If the new name is taken, its owner gets the faces, and the old subject is forgotten."""
+    """If the new name is taken, its owner gets the old subject's faces and visits."""
     store, person = shared.store, _person(shared, subject)
     other = _find(shared, body.subject)
     if other is None or other.id == person.id:
         store.rename(person.id, body.subject)
     else:
-        views = [replace(view, id=new_id()) for view in store.views(person.id)]
-        scans = [replace(scan, id=new_id()) for scan in store.scans(person.id)]
-        expires = min(filter(None, [person.expires, other.expires]), default=None)
-        store.add(
-            other.name, views, scans, {}, terms=Terms(other.consent or person.consent, expires)
-        )
-        for lookalike in store.lookalikes():
-            if lookalike.person_id == person.id:  # or that stranger would be named again
-                store.add_lookalike(other.id, lookalike.key, lookalike.arrays)
-        store.forget(person.id)
+        merge(store, other.id, person.id)
     return {"updated": True}
 
 

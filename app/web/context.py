@@ -2,9 +2,11 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import cv2
 from fastapi import Depends, HTTPException, Request, UploadFile
@@ -12,9 +14,12 @@ from fastapi import Depends, HTTPException, Request, UploadFile
 from canthus.app.web.credentials import Credentials
 from canthus.gallery import Gallery
 from canthus.gallery.describe import weights
-from canthus.gallery.records import NotEnrolledError, Person, Upload
+from canthus.gallery.records import Person, Upload
 from canthus.stream.journal.journal import Journal
 from canthus.stream.service import Service
+
+if TYPE_CHECKING:  # the matcher is loaded by the first call that needs it
+    from canthus.gallery.enrol.sweeps import Sweep
 
 T = TypeVar("T")
 
@@ -22,6 +27,15 @@ MAX_JSON_BYTES = 100_000
 MAX_PHOTO_BYTES = 32_000_000
 MAX_ENROLMENT_BYTES = 200_000_000
 MAX_WAITING = 32
+
+
+@dataclass
+class Sitting:
+    """Someone who is turning their head before a camera, to be enrolled."""
+
+    camera: str | None
+    sweep: "Sweep"
+    used_s: float = field(default_factory=time.monotonic)
 
 
 class Context:
@@ -32,6 +46,7 @@ class Context:
         self._weights = weights.on_disk()
         self.gallery = self._open_gallery()
         """Only for work that is given to `in_turn`, since it is replaced between jobs."""
+        self.sittings: dict[str, Sitting] = {}
         self.stopping = threading.Event()
         self._faces = ThreadPoolExecutor(1, "web faces", cv2.setNumThreads, (1,))
         self._waiting = 0
@@ -47,9 +62,7 @@ class Context:
             self._waiting -= 1
 
     def person(self, id: str) -> Person:
-        if (person := self.store.person_by_id(id)) is None:
-            raise NotEnrolledError(f"nobody has the id {id!r}; list the people again")
-        return person
+        return self.store.enrolled(id)
 
     def close(self) -> None:
         self._faces.shutdown(wait=False, cancel_futures=True)

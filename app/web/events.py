@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from canthus.app.spreadsheet import csv_chunks
 from canthus.app.web.context import Context, Shared
 from canthus.app.web.credentials import NoKeyError
+from canthus.app.web.permissions import for_viewers
 from canthus.stream.events import Event, EventType
 from canthus.stream.journal.journal import MAX_SEQ, Filters
 
@@ -54,6 +55,7 @@ Wanted = Annotated[Filters, Depends(_filters)]
 
 
 @router.get("/events")
+@for_viewers
 def list_events(
     shared: Shared,
     filters: Wanted,
@@ -73,7 +75,15 @@ def list_events(
     return Page(events=events[:limit], next=following, first_seq=journal.first_seq(), last_seq=last)
 
 
+@router.get("/events/cameras")
+@for_viewers
+def list_recorded_cameras(shared: Shared) -> list[str]:
+    """The names of all cameras that have an event, removed ones too."""
+    return shared.journal.cameras()
+
+
 @router.get("/events.csv", response_class=StreamingResponse)
+@for_viewers
 def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:
     """Every match, oldest first."""
     return StreamingResponse(
@@ -84,6 +94,7 @@ def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:
 
 
 @router.get("/events/stream", response_class=StreamingResponse)
+@for_viewers
 def stream_events(
     request: Request,
     shared: Shared,
@@ -142,9 +153,9 @@ def _notice(name: Literal["gallery", "gap", "not_enrolled"], **fields: object) -
 
 
 def _is_still_admitted(request: Request, context: Context) -> bool:
-    """A stream outlives its admission when its session ends or the key changes."""
+    """A stream outlives its admission when its session ends or its key does."""
     try:
-        return context.credentials.admit(request)
+        return bool(context.credentials.holder(request) == request.state.holder)
     except NoKeyError:
         return False
 

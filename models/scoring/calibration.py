@@ -20,6 +20,8 @@ CAMERA_CAUTION = 0.07
 TAIL_SHARES = np.geomspace(0.1, 0.003, 12)
 """A rarer quantile would be set by a single pair of people, out of the thousand that 50 make."""
 FEWEST_IN_TAIL = 8
+NARROWEST_TAIL = 1.1
+"""Faces have look-alikes. A fit that gives a smaller scale has happened to meet none."""
 
 
 @dataclass(frozen=True)
@@ -125,5 +127,5 @@ def _fit_tail(peaks: Floats) -> Floats:
     """A line through the upper quantiles against Student's t, never narrower than the bulk."""
     shares = TAIL_SHARES[TAIL_SHARES * len(peaks) >= min(FEWEST_IN_TAIL, len(peaks) / 20)]
     expected, found = -stdtrit(TAIL_FREEDOM, shares), np.quantile(peaks, 1 - shares)
-    scale = max(np.polyfit(expected, found, 1)[0], 0.95 * peaks.std())
+    scale = max(np.polyfit(expected, found, 1)[0], NARROWEST_TAIL, 0.95 * peaks.std())
     return np.array([(found - scale * expected).mean(), scale])

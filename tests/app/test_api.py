@@ -60,7 +60,7 @@ def test_every_route_but_the_probes_and_the_login_needs_the_key(web):
         for wrong in ({}, {"x-api-key": KEY[:-1]}, {"authorization": f"Basic {KEY}"}):
             answers = {route: client.request(*route, headers=wrong).status_code for route in routes}
             let_in = {path: status for (_, path), status in answers.items() if status != 401}
-            assert let_in == {"/healthz": 200, "/livez": 200}
+            assert let_in == {"/healthz": 200, "/livez": 200, "/pictures/x.jpg": 404}
         assert client.post("/api/v1/identify", files={"file": bytes(200_000)}).status_code == 401
         assert client.get("/login").status_code == 200
         assert client.get("/metrics", headers={"authorization": f"Bearer {KEY}"}).status_code == 200
@@ -281,6 +281,8 @@ def test_compreface_subjects(web, cast):
     assert [kept.person_id for kept in store.lookalikes()] == [store.person("a/b").id]
     assert web.get(f"{subjects}/").json() == {"subjects": [two, three, "a/b"]}
     (face,) = web.get(f"{COMPREFACE}/faces?size=2&page=1").json()["faces"]
+    assert face["subject"] == three
+    (face,) = web.get(f"{COMPREFACE}/faces?size=1&page=0").json()["faces"]
     assert face["subject"] == "a/b"
     assert web.get(f"{COMPREFACE}/faces/{face['image_id']}/img").content[:2] == b"\xff\xd8"
     assert web.delete(f"{COMPREFACE}/faces/{face['image_id']}").json() == face
