@@ -194,6 +194,8 @@ class Describer:
 
     def condition(self, seen: Observation) -> Condition:
         condition = ConditionReader(**self.fitted("condition"))(seen.condition_features)
+        if seen.origin == Origin.SCAN:  # it was posed here, and a bald head can pass for a cap
+            return Condition(condition.above_deg)
         return replace(condition, tilted=1.0) if seen.face.roll_deg > MOST_ROLL_DEG else condition
 
     @cached_property

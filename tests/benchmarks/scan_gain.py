@@ -61,7 +61,7 @@ def enrol(gallery, name, source):
 
 
 def tally(gallery, probes):
-    """For each probe: whether it was rightly named or wrongly, and its own person's score."""
+    """For each probe: whether it was rightly named or wrongly, its own score, and if found."""
     results = defaultdict(list)
     for name, view, picture in probes:
         sightings = gallery.identify(picture)
@@ -69,7 +69,7 @@ def tally(gallery, probes):
         candidates = [one for sighting in sightings for one in sighting.candidates]
         own = [one.evidence["score"] for one in candidates if one.person.name == name]
         results[name if name in REAL else "synthetic", view].append(
-            (name in names, bool(names - {name}), max(own, default=0))
+            (name in names, bool(names - {name}), max(own, default=0), bool(sightings))
         )
     return results
 
@@ -100,9 +100,9 @@ def main(data, options, looks, scratch):
     for key, rows in results["scan"].items():
         line = f"{key[0]:10}{key[1]:12}{len(rows):3} looks"
         for kind, by_key in results.items():
-            named, wrong, scores = np.sum(by_key[key], axis=0)
-            line += f" | {kind}: {named:2.0f} named, {wrong:.0f} wrong,"
-            line += f" own score {scores / len(rows):.1f}"
+            named, wrong, scores, found = np.sum(by_key[key], axis=0)
+            line += f" | {kind}: {found:2.0f} found, {named:2.0f} named, {wrong:.0f} wrong,"
+            line += f" own score {scores / found:.1f}"
         print(line)
 
 
