@@ -36,7 +36,7 @@ class Traits(NamedTuple):
     tilted: Any
     from_scan: Any
     from_camera: Any
-    """From 0 to 1: how likely it is to share a camera, or a mask, with whoever comes next."""
+    """From 0 to 1: how likely it is to share a camera with whoever comes next."""
 
 
 def quality(detail_px: float, turn_deg: float) -> float:
@@ -64,7 +64,7 @@ class Look:
     def traits(self) -> Traits:
         smallness, (low, high) = min(HALF_DETAIL_PX / self.detail_px, 2.0), CAMERA_SMALLNESS
         seen, from_scan = self.condition, self.origin == Origin.SCAN
-        signs = self.origin == Origin.FRAME, (smallness - low) / (high - low), seen.covered
+        signs = self.origin == Origin.FRAME, (smallness - low) / (high - low)
         from_camera = 0.0 if from_scan else min(max(signs), 1.0)
         turn, yaw_deg = (self.turn_deg / 90) ** 2, abs(self.yaw_deg)
         return Traits(

@@ -78,6 +78,8 @@ class TemplateTable:
             lengths.append(length)
             strengths.append(self._sums(shares * arrays["strengths"]))
         enrolled = Traits(*self._sums(shares[:, None] * self._rows["traits"]).T)
+        both_covered = np.minimum(enrolled.covered, seen.covered)  # a mask is shared as light is
+        enrolled = enrolled._replace(from_camera=np.maximum(enrolled.from_camera, both_covered))
         variety = 1 - np.sum(lengths, axis=0) / np.sum(strengths, axis=0)
         pose_gap = self._sums(shares * (gaps_deg / 90) ** 2)
         of_probe = seen.smallness, seen.turn, probe.strength, probe.variety

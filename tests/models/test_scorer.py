@@ -49,10 +49,16 @@ def test_the_row_nearest_the_probe_s_pose_weighs_most(pose, nearest):
 
 def test_only_a_template_that_may_be_from_a_camera_has_an_allowance_for_it():
     kinds = [{}, {"origin": Origin.SCAN, "detail_px": 25}, {"origin": Origin.FRAME}]
-    kinds += [{"detail_px": 25}, {"condition": Condition(covered=1)}]
+    kinds += [{"detail_px": 25}]
     found = measured(look(AXES[0]), *([look(AXES[1], **kind)] for kind in kinds))
     allowance = Calibration.from_arrays(parameters.load("calibration_rgd")).score(found).allowance
     assert list(allowance[:2]) == [0, 0] and all(allowance[2:] > 2)
+
+
+def test_a_covered_template_has_that_allowance_only_against_a_covered_face():
+    masked = [look(AXES[1], condition=Condition(covered=1))]
+    probes = look(AXES[0]), look(AXES[0], condition=Condition(covered=1))
+    assert [measured(probe, masked).enrolled.from_camera[0] for probe in probes] == [0, 1]
 
 
 def test_faces_overlap_only_near_one_thin_part_of_the_population():
