@@ -21,7 +21,6 @@ from canthus.models.face.frames import Still
 from canthus.models.options import EvidenceName, Options
 from canthus.models.rgd import error_vector
 from canthus.models.scoring.decision import (
-    ANOTHER_DAY,
     CAUTIOUS_SIZE,
     SMALL_COHORT,
     STRANGER_AT_MOST,
@@ -29,6 +28,7 @@ from canthus.models.scoring.decision import (
     Scores,
     Standing,
     against_cohort,
+    on_another_day,
     small_gallery_penalty,
     spare_penalty,
 )
@@ -167,7 +167,8 @@ class Recognizer:
         scores = against_cohort(found.totals - found.allowance) - penalty
         leads = self._lookalike_leads(summary, found)
         scores = np.where(leads > 0, np.minimum(scores, 0), scores)  # vetoed: any stranger's score
-        shortfalls = np.where(leads > 0, np.inf, ANOTHER_DAY * found.own_mean - found.totals)
+        counted_on = on_another_day(found.own_mean, summary.traits.turn)
+        shortfalls = np.where(leads > 0, np.inf, counted_on - found.totals)
         order = np.argpartition(-scores, min(CANDIDATES, len(scores) - 1))[:CANDIDATES]
         order = order[np.argsort(-scores[order], kind="stable")]
         best, runner_up = [*scores[order].tolist(), -math.inf][:2]

@@ -34,8 +34,9 @@ CAUTIOUS_SIZE = 50
 CAMERA_RELIEF = 0.7
 SPARE_SCORE, SPARE_SHARE = 3.0, 0.3
 """Where an enrolled person has more than this to spare, this share of the rest is asked for too."""
-ANOTHER_DAY = 0.9
-"""Of `own_mean`. It is fitted mostly on single sittings, and people change more than that shows."""
+ANOTHER_DAY = (35.0, 60.0), (0.9, 0.55)
+"""Turns in degrees, and the share of `own_mean` that can be counted on at each. It is fitted mostly
+on single sittings, and a small profile's points are now and then badly placed."""
 COHORT_DOUBT = 1.5
 """Standard errors by which the gallery must differ from the calibration before it is believed."""
 
@@ -152,6 +153,11 @@ def small_gallery_penalty(gap: float, people: int, from_camera: Floats) -> Float
 def spare_penalty(own_mean: Floats, threshold: Floats) -> Floats:
     """A good view pays for whatever else a stranger may share with a photo, such as its room."""
     return SPARE_SHARE * np.maximum(0.0, own_mean - threshold - SPARE_SCORE)
+
+
+def on_another_day(own_mean: Floats, turn: float) -> Floats:
+    """What people can be counted on to score, in a view with this trait of `turn`."""
+    return own_mean * float(np.interp(90 * math.sqrt(turn), *ANOTHER_DAY))
 
 
 class Outcome(Enum):
