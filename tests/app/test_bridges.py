@@ -90,6 +90,7 @@ def test_discovery_events_renaming_and_forgetting(broker, service):
         assert "王芳" in sensors(broker.retained())
         # Their camera has no other arrival. Home Assistant would ignore an empty payload.
         eventually(lambda: broker.retained().get(f"canthus/cameras/{slug('车库/+')}") == "{}")
+        eventually(lambda: broker.retained().get("canthus/status") == "online")  # it is said last
         assert sensors(broker.retained())["车库/+"] is None
         prune(journal, days=1e-9)
         eventually(lambda: sensors(broker.retained())["door"] is None)
