@@ -5,12 +5,10 @@ Nothing is pushed, so a subscriber that stalls or vanishes costs nothing and los
 
 import json
 import logging
-import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Self
@@ -19,6 +17,7 @@ import zmq
 
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
+from canthus.stream.bell import Bell
 from canthus.stream.events import Event
 from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.journal.subscriber import MAX_PULL_BYTES, PATIENCE_S, Pull
@@ -116,16 +115,14 @@ class Publisher:
         self._waiting: dict[bytes, _Waiting] = {}
         self._behind: dict[bytes, float] = {}
         """When each subscriber that will come back for more was last answered."""
-        self._bell, self._button = socket.socketpair()
-        self._button.setblocking(False)
+        self._bell = Bell()
         self._linger_s: float | None = None
         self._log_filter = RepeatedLogFilter()
         self._thread = threading.Thread(target=self._serve, name="publisher", daemon=True)
         self._thread.start()
 
     def wake(self) -> None:
-        with suppress(OSError):
-            self._button.send(b"!")
+        self._bell.ring()
 
     def close(self, linger_s: float = 0.0) -> None:
         """Serve those who are still fetching, until they have been silent for `linger_s`."""
@@ -133,7 +130,6 @@ class Publisher:
         self.wake()
         self._thread.join()
         self._bell.close()
-        self._button.close()
 
     def __enter__(self) -> Self:
         return self
@@ -149,7 +145,8 @@ class Publisher:
             while True:
                 linger_s = self._linger_s
                 ready = dict(poller.poll(100 if linger_s is not None or self._waiting else 1000))
-                grown = self._bell.fileno() in ready and self._bell.recv(4096)
+                if grown := self._bell.fileno() in ready:
+                    self._bell.clear()
                 if self._listener.socket in ready:
                     self._receive()
                 now_s = time.monotonic()

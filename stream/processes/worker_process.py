@@ -6,10 +6,8 @@ for the reply: the others go on meanwhile.
 
 import math
 import os
-import socket
 import time
 from collections.abc import Generator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +17,7 @@ from canthus.gallery.describe import weights
 from canthus.gallery.describe.describer import Describer
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
+from canthus.stream.bell import Bell
 from canthus.stream.capture.live_camera import LiveCamera
 from canthus.stream.capture.replayed_piece import ReplayedPiece
 from canthus.stream.keys import Keys
@@ -44,8 +43,7 @@ class Worker:
         self._turns: list[Connection] = []
         """Whoever has waited longest for a turn comes first."""
         self._was_relieved = False
-        self._bell, self._button = socket.socketpair()
-        self._button.setblocking(False)
+        self._bell = Bell()
         self._load(parent.task.options)  # a good guess, made while the classifier starts
 
     def run(self) -> None:
@@ -70,7 +68,7 @@ class Worker:
         else:
             lines = [end for each in self._turns if each.is_waiting for end in each.line.sockets]
             if self._bell.fileno() in zmq.select([*lines, self._bell.fileno()], [], [], IDLE_S)[0]:
-                self._bell.recv(4096)
+                self._bell.clear()
         self._turns = [connection for connection in self._turns if not connection.is_over]
 
     def _obey(self, order: Order) -> None:
@@ -80,7 +78,7 @@ class Worker:
                 camera = ReplayedPiece(order.camera)
             else:
                 report = self._parent.report if self._task.gallery else None
-                camera = LiveCamera(order.camera, self._wake, report)
+                camera = LiveCamera(order.camera, self._bell.ring, report)
             line = Line(self._task.bus, Keys.at(self._task.keys), MAX_MESSAGE_BYTES)
             self._turns.append(Connection(camera, line, self))
         for camera in (connection.camera for connection in self._turns):
@@ -92,10 +90,6 @@ class Worker:
                 and order.camera == camera.name
             ):
                 camera.show_preview(order.is_clean)
-
-    def _wake(self) -> None:
-        with suppress(OSError):
-            self._button.send(b"!")
 
     def _load(self, options: Options) -> None:
         self._describer = Describer.load(options)
