@@ -1,26 +1,22 @@
 """Live cameras: only the newest frame, for ever, whatever the camera does."""
 
 import itertools
-import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
 import av
 
-from canthus.gallery.media.video import FRAME_LIMIT, VideoFrame
+from canthus.gallery.media.video_frame import VideoFrame
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Frame
-from canthus.stream.capture import logins
 from canthus.stream.capture.cameras import Camera
+from canthus.stream.capture.opening import OPEN_TIMEOUT_S, OpenStream, explained, open_stream
 
-OPEN_TIMEOUT_S = 8.0
-READ_TIMEOUT_S = 5.0
 PICTURE_TIMEOUT_S = 20.0
 """Longer than cameras go between key frames."""
 RETRY_S = (0.25, 0.5, 1.0, 2.0)
@@ -52,7 +48,7 @@ class Shot:
 @dataclass(frozen=True)
 class _Arrival:
     packet: "av.Packet[Any]"
-    decoder: av.VideoCodecContext
+    stream: OpenStream
     connection: int
     at_s: float
 
@@ -113,7 +109,7 @@ class LiveSource:
         picture = None
         for arrival in arrivals:
             try:
-                decoded = arrival.decoder.decode(arrival.packet)
+                decoded = arrival.stream.decoder.decode(arrival.packet)
             except av.FFmpegError:  # the decoder recovers at the next key frame
                 continue
             picture = decoded[-1] if decoded else picture
@@ -128,7 +124,7 @@ class LiveSource:
         # Cameras' own stamps jump, drift or are missing, so frames are timed by their arrival.
         self._last_time_s = max(arrival.at_s - self._started_s, self._last_time_s + 1e-3)
         arrived = datetime.now(UTC) - timedelta(seconds=now_s - arrival.at_s)
-        return Shot(VideoFrame(picture, self._last_time_s), arrived, arrival.connection)
+        return Shot(arrival.stream.frame(picture, self._last_time_s), arrived, arrival.connection)
 
     def _receive(self) -> None:
         failures = 0
@@ -146,35 +142,21 @@ class LiveSource:
                 return
 
     def _receive_until_trouble(self, connection: int) -> tuple[str, str] | None:
-        """The cause and the fix, in our own words: PyAV's errors hold the password."""
+        """The cause and the fix. A file that has played to its end has no trouble."""
         before = self.received
         try:
-            with _open(self.camera, self._insist and connection == 0) as container:
-                self._queue(container, connection)
-        except InputError as error:
-            return error.cause, error.fix
+            insist = self._insist and connection == 0
+            with open_stream(self.camera, self._closed, insist=insist) as stream:
+                self._queue(stream, connection)
         except Exception as error:  # whatever a camera sends, it is tried again
-            return _explained(error, opened=self.received > before)
+            return explained(error, opened=self.received > before)
         if self.camera.is_file and self.received > before + 1:
             return None
         return "the stream ended", "check the camera and the network"
 
-    def _queue(self, container: av.container.InputContainer, connection: int) -> None:
-        if not container.streams.video or container.streams.video[0].codec_context is None:
-            raise InputError(self.camera.shown, "it sends no video", "check the stream's path")
-        stream = container.streams.video[0]
-        decoder = stream.codec_context
-        decoder.thread_count = 1
-        decoder.options = dict(FRAME_LIMIT)
-        packets: Iterator[av.Packet[Any]] = (
-            packet for packet in container.demux(stream) if packet.size
-        )
-        if self.camera.is_file:
-            packets = self._paced(packets, 1 / float(stream.guessed_rate or 25))
-        else:
-            packets = _in_time(packets)
+    def _queue(self, stream: OpenStream, connection: int) -> None:
         self._pictured_s = time.monotonic()
-        for packet in packets:
+        for packet in stream.packets:
             if self._closed.is_set():
                 return
             now_s = time.monotonic()
@@ -182,73 +164,10 @@ class LiveSource:
                 stale = self._waiting and self._waiting[0].at_s < now_s - STALE_S
                 if (packet.is_keyframe and stale) or len(self._waiting) >= MAX_PACKETS:
                     self._waiting.clear()
-                self._waiting.append(_Arrival(packet, decoder, connection, now_s))
+                self._waiting.append(_Arrival(packet, stream, connection, now_s))
                 self.received += 1
                 self._changed.notify()
             self._wake()
-
-    def _paced(
-        self, packets: "Iterator[av.Packet[Any]]", period_s: float
-    ) -> "Iterator[av.Packet[Any]]":
-        due_s = time.monotonic()
-        for packet in packets:
-            yield packet
-            due_s += float((packet.duration or 0) * (packet.time_base or 0)) or period_s
-            self._closed.wait(due_s - time.monotonic())
-
-
-def _in_time(packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Packet[Any]]":
-    """At a timeout FFmpeg hands over the frame that it was holding, and waits all over again."""
-    asked_s = time.monotonic()
-    for packet in packets:
-        if time.monotonic() >= asked_s + READ_TIMEOUT_S:
-            raise TimeoutError
-        yield packet
-        asked_s = time.monotonic()
-
-
-def _open(camera: Camera, insist: bool) -> av.container.InputContainer:
-    address, kind = camera.secret_address(), None
-    options = {"protocol_whitelist": "rtsp,rtsps,rtp,http,https,rtmp,rtmps,tcp,tls,crypto"}
-    if camera.is_device:
-        options = {}
-        if sys.platform == "darwin":
-            kind, options = "avfoundation", {"framerate": "30"}
-        else:
-            kind, address = "v4l2", f"/dev/video{address}" if address.isdecimal() else address
-    elif camera.is_file:
-        options = {"protocol_whitelist": "file"}
-    elif address.startswith("rtsp"):
-        # The stream's description says all that is needed, so no pictures are spent on probing.
-        options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"}
-        options |= {"probesize": "32", "fpsprobesize": "0"}
-    else:
-        options |= {"analyzeduration": "500000"}
-    timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-    with logins.logging_in(address, insist=insist) if camera.scheme else nullcontext():
-        return av.open(address, "r", kind, options | FRAME_LIMIT, timeout=timeouts)
-
-
-def _explained(error: Exception, *, opened: bool) -> tuple[str, str]:
-    match error:
-        case av.HTTPUnauthorizedError() | av.HTTPForbiddenError() | logins.Withheld():
-            fix = "check them, since these are tried only twice in half an hour"
-            return "the user name or password was refused", fix
-        case av.HTTPNotFoundError():
-            return "there is no stream at that path", "check the path in the camera's manual"
-        case ConnectionRefusedError():
-            return "the connection was refused", "check the port, and that streaming is turned on"
-        case FileNotFoundError():
-            return "there is no such device", "check that it is plugged in"
-        case PermissionError():
-            return "permission was denied", "add this user to the group that owns it"
-        case av.ExitError() | TimeoutError():
-            cause = "it stopped sending" if opened else "it does not answer"
-            return cause, "check the camera and the network"
-        case OSError(errno=int(), strerror=str(text)):
-            return f"it cannot be reached ({text.lower()})", "check the address and the network"
-        case _:
-            return "it sent no usable video", "check that the address plays in a video player"
 
 
 def camera_frames(

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from canthus.models.errors import InputError
-from canthus.stream.capture import sources
+from canthus.stream.capture import opening, sources
 from canthus.stream.capture.cameras import Camera, with_sources
 from canthus.stream.capture.sources import LiveSource, SourceDown, camera_frames
 
@@ -112,7 +112,7 @@ def test_packets_that_nobody_decodes_do_not_pile_up(blank_video):
 def test_a_camera_is_followed_through_every_outage(
     media_server, blank_video, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(sources, "READ_TIMEOUT_S", 1.5)
+    monkeypatch.setattr(opening, "READ_TIMEOUT_S", 1.5)
     media_server.kill()
     with LiveSource(Camera.parse(media_server.url())) as source:
         assert "connection was refused" in str(next_trouble(source))
