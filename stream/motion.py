@@ -40,6 +40,11 @@ class MotionGate:
         """Whether much of the picture changed at once, as at a cut, in the last plan."""
         self._change_share = 0.0
 
+    @property
+    def owes_search(self) -> bool:
+        """Whether some part has only been searched coarsely, and waits for more frames."""
+        return bool(self._owed.any())
+
     def changes(self, grey: Image) -> Mask:
         """The cells that differ from how they last looked. Everything, at first.
 
