@@ -147,6 +147,8 @@ def _anchored(model: _Model, folder: Path) -> _Model:
         return [anchor(item) for item in value] if isinstance(value, list) else value
 
     changes = {name: anchor(value) for name, value in model}
-    if isinstance(model, Camera) and model.is_file:
-        changes["address"] = str(folder / model.address)
+    if isinstance(model, Camera):
+        for key, stream in (("address", model), ("sub_address", model.sub_camera())):
+            if stream and stream.is_file:
+                changes[key] = str(folder / stream.address)
     return model.model_copy(update=changes)

@@ -196,6 +196,7 @@ class Service:
 
     def add_camera(self, camera: Camera) -> None:
         """Watch one more. The others go on undisturbed."""
+        camera.check()
         with self._changed:
             self._supervisor.add_camera(camera)
             self._health.setdefault(camera.name, CameraHealth(name=camera.name))

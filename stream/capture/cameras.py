@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import quote, unquote
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from canthus.gallery.media.mounting import MOST_STRETCH, Mounting
 from canthus.models.errors import InputError
 from canthus.stream.capture.secrets import read_secret
 
@@ -24,6 +25,7 @@ _URL = re.compile(
     re.IGNORECASE,
 )
 _NAMED = re.compile(r"([^=:/\\]+)=(.+)")
+_ASPECT = re.compile(r"(\d{1,5}(?:\.\d+)?) *[:/x] *(\d{1,5}(?:\.\d+)?)")
 _DEVICE = re.compile(r"\d+|/dev/.+")
 # Not `str.isprintable`, which refuses the joiners that Persian and emoji are written with.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -35,6 +37,19 @@ def _printable(name: str) -> str:
     return name
 
 
+def _ratio(aspect: str) -> float:
+    sides = _ASPECT.fullmatch(aspect)
+    ratio = float(sides[1]) / float(sides[2]) if sides and float(sides[2]) else 0.0
+    if not 1 / MOST_STRETCH <= ratio <= MOST_STRETCH:
+        raise ValueError('give the width and the height, such as "16:9" or "4:3"')
+    return ratio
+
+
+def _aspect(aspect: str) -> str:
+    _ratio(aspect)
+    return aspect
+
+
 CameraName = Annotated[str, AfterValidator(_printable)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 Zone = Annotated[tuple[tuple[_Share, _Share], ...], Field(min_length=3)]
@@ -42,7 +57,10 @@ Zone = Annotated[tuple[tuple[_Share, _Share], ...], Field(min_length=3)]
 
 
 class Scope(BaseModel):
-    """Which faces of a camera count: those whose centre is in a zone to watch and in no other."""
+    """How a camera's picture is set upright, and which of its faces count.
+
+    A face counts if its centre is in a zone to watch and in no other, on the upright picture.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
@@ -51,12 +69,24 @@ class Scope(BaseModel):
     watch_zones: tuple[Zone, ...] = ()
     """With none, the whole picture is watched."""
     ignore_zones: tuple[Zone, ...] = ()
+    require_live: bool = False
+    """Whether a face is named only once it has shown that it is no flat picture."""
+    rotate: Literal[0, 90, 180, 270] = 0
+    """Degrees to turn the picture clockwise."""
+    aspect: Annotated[str, AfterValidator(_aspect)] | None = None
+    """The true shape of a squeezed picture before it is turned, such as "16:9"."""
+
+    @property
+    def mounting(self) -> Mounting:
+        return Mounting(self.rotate, _ratio(self.aspect) if self.aspect else None)
 
 
 class Camera(Scope):
     name: CameraName
     address: str = Field(repr=False)
     """A stream's URL, a USB camera's number or path, or a video file to play over and over."""
+    sub_address: str | None = Field(default=None, repr=False)
+    """A small second stream of the same view. It shares the login, mounting and certificate."""
     username: str | None = None
     password_env: str | None = None
     password_file: Path | None = None
@@ -80,6 +110,21 @@ class Camera(Scope):
             name = Path(source).stem if os.path.lexists(source) or _is_device(source) else "camera"
         name = _UNPRINTABLE.sub("", name).strip()[:MAX_NAME_LENGTH]
         return cls(name=name or "camera", address=source)
+
+    def sub_camera(self) -> "Camera | None":
+        """The same camera at its `sub_address`, if it has one."""
+        if not (address := self.sub_address):
+            return None
+        main, sub = _URL.fullmatch(self.address), _URL.fullmatch(address)
+        if main and sub and main["user"] and not sub["user"] and main["host"] == sub["host"]:
+            login = self.address[main.start("user") : main.start("host")]
+            address = f"{sub['scheme']}://{login}{address[sub.start('host') :]}"
+        return self.model_copy(update={"address": address, "sub_address": None})
+
+    def check(self) -> None:
+        """Raise InputError now for what would fail at every attempt, such as a missing password."""
+        for stream in filter(None, (self, self.sub_camera())):
+            stream.secret_address()
 
     @property
     def scheme(self) -> str | None:

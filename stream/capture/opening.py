@@ -11,7 +11,7 @@ from typing import Any
 import av
 
 from canthus.gallery.media.video import FRAME_LIMIT
-from canthus.gallery.media.video_frame import VideoFrame
+from canthus.gallery.media.video_frame import Framer, VideoFrame
 from canthus.models.errors import InputError
 from canthus.stream.capture import logins
 from canthus.stream.capture.cameras import Camera
@@ -26,9 +26,11 @@ class OpenStream:
 
     packets: "Iterator[av.Packet[Any]]"
     decoder: av.VideoCodecContext
+    framer: Framer
 
     def frame(self, picture: av.VideoFrame, time_s: float) -> VideoFrame:
-        return VideoFrame(picture, time_s)
+        """Upright. It converts nothing, so call it for every picture that is decoded."""
+        return self.framer.frame(picture, time_s)
 
 
 @contextmanager
@@ -43,9 +45,10 @@ def open_stream(camera: Camera, closed: threading.Event, *, insist: bool) -> Ite
         decoder.options = dict(FRAME_LIMIT)
         packets = (packet for packet in container.demux(stream) if packet.size)
         if camera.is_file:
-            yield OpenStream(_paced(packets, 1 / float(stream.guessed_rate or 25), closed), decoder)
+            timed = _paced(packets, 1 / float(stream.guessed_rate or 25), closed)
         else:
-            yield OpenStream(_in_time(packets), decoder)
+            timed = _in_time(packets)
+        yield OpenStream(timed, decoder, Framer(stream, camera.mounting))
 
 
 def _paced(
