@@ -12,30 +12,27 @@ import numpy as np
 
 from canthus.models.arrays import Image, Mask
 from canthus.models.face.regions import Region
+from canthus.stream.changes import NEARBY, ChangeDetector
 
-THUMBNAIL_WIDTH = 256
-CHANGE_LEVELS = 12
 FEWEST_CELLS = 5
 UPHEAVAL_SHARE = 0.03
 SAVED_SECONDS = 2.0
 """How much of the allowance may be saved up."""
 TILE_PX, TILE_OVERLAP_PX = 160, 24
 """In scaled pixels."""
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
-_NEARBY = np.ones((5, 5), np.uint8)
+LONGEST_DEBT_S = 10.0
+"""Time for a fine search of a whole picture. One that is owed for longer keeps changing."""
 
 
-class MotionGate:
+class MotionGate(ChangeDetector):
     """For frames of one size. `scale` is the one at which the smallest wanted face is found."""
 
     def __init__(self, height: int, width: int, scale: float, pixels_per_s: float) -> None:
-        self._cell = max(2, 2 ** math.ceil(math.log2(max(height, width) / THUMBNAIL_WIDTH)))
-        self._shape = (max(1, height // self._cell), max(1, width // self._cell))
+        super().__init__(height, width)
         self._scale, self._pixels_per_s = scale, pixels_per_s
         self._saved, self._time_s = SAVED_SECONDS * pixels_per_s, math.inf
-        self._reference: Image | None = None
-        self._owed: Mask = np.zeros(self._shape, bool)
-        self.watched: Mask = np.ones(self._shape, bool)
+        self._owed: Mask = np.zeros(self.shape, bool)
+        self._paid_s = math.inf
         self.upheaval = False
         """Whether much of the picture changed at once, as at a cut, in the last plan."""
         self._change_share = 0.0
@@ -43,36 +40,7 @@ class MotionGate:
     @property
     def owes_search(self) -> bool:
         """Whether some part has only been searched coarsely, and waits for more frames."""
-        return bool(self._owed.any())
-
-    def changes(self, grey: Image) -> Mask:
-        """The cells that differ from how they last looked. Everything, at first.
-
-        A cell is compared with its neighbours too, so a swaying camera or branch is no change,
-        and the light of the whole room is taken out.
-        """
-        rows, columns = self._shape
-        sampled = cv2.resize(
-            grey[: rows * self._cell, : columns * self._cell], (2 * columns, 2 * rows)
-        )
-        now = cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA)
-        if self._reference is None:
-            self._reference = now
-            return self.watched.copy()
-        ratios = (self._reference[::8, ::8].ravel() + np.float32(1)) / (
-            now[::8, ::8].ravel() + np.float32(1)
-        )
-        gain = float(np.partition(ratios, len(ratios) // 2)[len(ratios) // 2])
-        if not 0.8 < gain < 1.25:  # the room's light is another now, and shows other things
-            self._reference = now
-            return self.watched.copy()
-        levelled = cv2.convertScaleAbs(now, alpha=gain)
-        above = cv2.subtract(levelled, cv2.dilate(self._reference, _NEIGHBOURS))
-        below = cv2.subtract(cv2.erode(self._reference, _NEIGHBOURS), levelled)
-        changed: Mask = (cv2.max(above, below) > CHANGE_LEVELS) & self.watched
-        if changed.any():
-            cv2.copyTo(levelled, cv2.dilate(changed.view(np.uint8), _NEARBY), self._reference)
-        return changed
+        return bool(self._owed.any()) and self._time_s < self._paid_s + LONGEST_DEBT_S
 
     def plan(
         self, grey: Image, time_s: float, known: Sequence[Region], lost: Sequence[Region]
@@ -82,6 +50,8 @@ class MotionGate:
         earned = max(0.0, time_s - self._time_s) * self._pixels_per_s
         self._saved = min(self._saved + earned, SAVED_SECONDS * self._pixels_per_s)
         self._time_s = time_s
+        if not self._owed.any():
+            self._paid_s = time_s
         changed = self.changes(grey)
         before, self._change_share = (
             self._change_share,
@@ -89,9 +59,9 @@ class MotionGate:
         )
         self.upheaval = self._change_share > UPHEAVAL_SHARE + 3 * before
         for region in lost:
-            changed[self._cells(region)] = True
+            changed[self.cells(region)] = True
         for region in known:
-            changed[self._cells(region)] = self._owed[self._cells(region)] = False
+            changed[self.cells(region)] = self._owed[self.cells(region)] = False
         regions = sorted(self._regions(changed), key=lambda region: region.area)
         searches = []
         for index, region in enumerate(regions):
@@ -99,7 +69,7 @@ class MotionGate:
             allowed = max(self._saved / 2, earned / 2) / math.sqrt(len(regions) - index)
             scale = min(self._scale, math.sqrt(allowed / region.area))
             coarse = scale < 0.75 * self._scale
-            self._owed[self._cells(region)] = coarse
+            self._owed[self.cells(region)] = coarse
             if min(region.width, region.height) * scale >= 20:
                 searches.append((region, scale))
                 self._saved = max(0.0, self._saved - region.area * scale**2)
@@ -111,25 +81,25 @@ class MotionGate:
     def _regions(self, changed: Mask) -> Iterator[Region]:
         if np.count_nonzero(changed) < FEWEST_CELLS:
             return
-        joined = cv2.dilate(changed.view(np.uint8), _NEARBY)
+        joined = cv2.dilate(changed.view(np.uint8), NEARBY)
         for outline in cv2.findContours(joined, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             x, y, width, height = cv2.boundingRect(outline)
             if np.count_nonzero(changed[y : y + height, x : x + width]) >= FEWEST_CELLS:
                 # What changed may be only part of a head, so there is a margin.
                 margin = 1 + min(width, height) / 8
                 edges = x - margin, y - margin, x + width + margin, y + height + margin
-                yield Region(*(edge * self._cell for edge in edges))
+                yield Region(*(edge * self.cell_px for edge in edges))
 
     def _next_tile(self) -> Region:
         """The first part of what has only been searched coarsely."""
         top = int(self._owed.any(axis=1).argmax())
-        side = math.ceil(TILE_PX / self._scale / self._cell)
+        side = math.ceil(TILE_PX / self._scale / self.cell_px)
         left = int(self._owed[top : top + side].any(axis=0).argmax())
         x, y, width, height = cv2.boundingRect(
             self._owed[top : top + side, left : left + side].astype(np.uint8)
         )
         self._owed[top : top + side, left : left + side] = False
-        cell, overlap = self._cell, TILE_OVERLAP_PX / self._scale
+        cell, overlap = self.cell_px, TILE_OVERLAP_PX / self._scale
         left, top = (left + x) * cell, (top + y) * cell
         return Region(
             left - overlap,
@@ -137,7 +107,3 @@ class MotionGate:
             left + width * cell + overlap,
             top + height * cell + overlap,
         )
-
-    def _cells(self, region: Region) -> tuple[slice, slice]:
-        left, top, right, bottom = (max(0, round(edge / self._cell)) for edge in region)
-        return slice(top, bottom), slice(left, right)
