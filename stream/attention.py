@@ -16,6 +16,8 @@ BACK_OFF, LONGEST_PAUSE_S, CROSSING_PAUSE_S = 1.4, 10.0, 0.75
 BETTER = {"close": 1.3, "open": 1.8}
 """How many times the worth of the best look so far makes a view new."""
 NEW_ANGLE_DEG = 30.0
+ENOUGH_IDLE_LOOKS = 3
+"""After this many in a row, more looks at an unchanged picture would only repeat them."""
 
 
 @dataclass
@@ -33,6 +35,11 @@ class Attention:
     @property
     def settled(self) -> bool:
         return self.advice.standing in ("named", "unknown")
+
+    @property
+    def has_seen_enough(self) -> bool:
+        """Of a face that does not change."""
+        return self.settled or self._idle_looks >= ENOUGH_IDLE_LOOKS
 
     @property
     def hurried(self) -> bool:

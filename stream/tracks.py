@@ -40,6 +40,8 @@ SPEED_MEMORY_S, GROWTH_MEMORY_S = 0.15, 1.0
 """The smoothing of each. Speed has to follow a turn within a step or two; size is noisier."""
 MISS_COST, MISSES_COUNTED = 0.15, 3
 """Between two tracks that fit a face, the one that was seen last has the better claim."""
+MOST_MISSES = 3
+"""After this many, a face is left for the search to find again."""
 NO_FIT = 10.0
 """Costlier than any pair that fits, so that the assignment gives up none of those for it."""
 
@@ -104,6 +106,10 @@ class Track:
         self.face, self.seen_s, self.missed = face, time_s, 0
         self.sightings, self.best_score = self.sightings + 1, max(self.best_score, face.score)
 
+    def halt(self, time_s: float) -> None:
+        """Take it to have stood still until this time."""
+        self.velocity_px, self.growth, self.seen_s = np.zeros(2), 0.0, max(self.seen_s, time_s)
+
     def is_over(self, time_s: float) -> bool:
         standing = self.speed < STANDING_SPEED and abs(self.growth) < STANDING_GROWTH
         patience_s = STANDING_S if standing else WALKING_S
@@ -117,6 +123,8 @@ class Tracker:
         self.tracks: list[Track] = []
         self._split: list[Track] = []
         """Tracks that take no more faces. They end late, as their own may yet start a new one."""
+        self._interrupted: list[Track] = []
+        """Tracks that have not had a face since a break in the frames, and may be anywhere."""
 
     def update(self, faces: Sequence[Face], sought: Sequence[Track], time_s: float) -> list[Track]:
         """Give each face to a track, or start one. Returns the tracks that got a face.
@@ -134,6 +142,7 @@ class Tracker:
                     free[row].move(faces[column], time_s)
                     seen.append(free[row])
                     taken.add(column)
+        self._interrupted = [t for t in self._interrupted if t in self.tracks and t not in seen]
         for track in sought:
             track.missed += track not in seen
         for column, face in enumerate(faces):
@@ -151,7 +160,7 @@ class Tracker:
             for other in self.tracks
             if other.started_s != time_s  # it cannot have strayed yet
         )
-        doubt = Doubt.CROSSED if near else Doubt.NONE
+        doubt = Doubt.CROSSED if near or self._interrupted else Doubt.NONE
         self.tracks.append(Track(face, time_s, time_s, best_score=face.score, doubt=doubt))
         return self.tracks[-1]
 
@@ -162,6 +171,17 @@ class Tracker:
         new = self.start(track.face, track.seen_s)
         new.velocity_px, new.doubt = track.velocity_px, Doubt.CROSSED
         return new
+
+    def interrupt(self, time_s: float, doubt: Doubt, stretch: Floats) -> None:
+        """Frames go on from this time, after a gap or with their (x, y) sides so stretched.
+
+        Each face is sought where it was, for as long as if it had only now gone out of sight.
+        """
+        for track in self.tracks:
+            track.halt(time_s)
+            track.face = Face(track.face.points_px * stretch, track.face.score)
+            track.doubt = max(track.doubt, doubt)
+        self._interrupted = list(self.tracks)
 
     def take_ended(self, time_s: float) -> list[Track]:
         """Remove and return the tracks that are over."""

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Generator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
 from canthus.stream.messages import Advice, Exchange, Moment, Request
 from canthus.stream.pictures import snapshots
 from canthus.stream.sensors.sensor import Measurement, Sensor
-from canthus.stream.tracks import Track, Tracker
+from canthus.stream.tracks import LOST_S, MOST_MISSES, Track, Tracker
 
 RESTING_SPEED = 3.0
 """In pupil distances a second. A settled face that is slower is followed less often."""
@@ -35,6 +35,10 @@ UNDECIDED_AFTER_S = 2.0
 """A face that is large enough for this long without a verdict is reported while it is there."""
 BETTER_SIGHT = 1.3
 """How many times as good a sight must be, of a face that gets no look, to be taken instead."""
+GAP_PERIODS, LONGEST_GAP_S = 3.0, 15.0
+"""A pause of this many frame periods is a gap. Visits last through one of up to this length."""
+FAIR_CHANCE_S = 1.0
+"""How long a face that is of no use is followed, before an unchanged picture is left alone."""
 _DRAWN_RAYS_MM = ray_points_mm(24, 10, 5.0)
 
 
@@ -81,22 +85,48 @@ class Watcher:
         self._followed: dict[Track, _Followed] = {}
         self._shape: tuple[int, ...] = ()
         self._now_s = self._searched_s = -math.inf
+        self._period_s, self._has_waited = 0.0, False
         self._models: dict[str, RayModel] = {}
         self._revision = -1
 
     def is_search_due(self, time_s: float) -> bool:
         return time_s - self._searched_s >= STEADY_S
 
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether it needs no more frames until the picture changes. See `wait`."""
+        is_searched = bool(self._shape) and not self._sensor.owes_search
+        return is_searched and all(map(self._is_at_rest, self._tracker.tracks))
+
+    @property
+    def boxes(self) -> list[tuple[int, int, int, int]]:
+        """Of every face that is in sight."""
+        return [track.face.box for track in self._tracker.tracks if not track.missed]
+
+    @property
+    def has_visits(self) -> bool:
+        return bool(self._followed)
+
+    def wait(self, time_s: float) -> Exchange:
+        """In place of frames: the picture has not changed up to this time."""
+        self._now_s, self._has_waited = time_s, True
+        for track in self._tracker.tracks:
+            if not track.missed:
+                track.halt(track.seen_s)
+                followed = self._followed[track]
+                followed.moment = _held(followed.moment, time_s)
+                if self._sensor.is_real(track):
+                    yield from self._tell_if_overdue(track)
+        for track in self._tracker.take_ended(time_s):
+            yield from self._depart(track)
+
     def see(self, frame: Frame, time: datetime | None = None) -> Exchange:
+        yield from self._resume(frame)
         self._now_s = now_s = frame.time_s
         search = self.is_search_due(now_s)
         due = [t for t in self._tracker.tracks if self._sensor.can_glance and self._is_due(t)]
         if not (search or due):
             return
-        if frame.grey.shape != self._shape:
-            yield from self.close()
-            self._shape, due, search = frame.grey.shape, [], True
-            self._sensor.start(*self._shape)
         for track in due:
             self._followed[track].tried_s = now_s
         if search:
@@ -129,6 +159,37 @@ class Watcher:
                 label = "unknown" if advice.standing == "unknown" else advice.name
                 overlays.append(Overlay(id, face.box, corners, rays, label, advice.standing))
         return overlays
+
+    def _resume(self, frame: Frame) -> Exchange:
+        """Carry the tracks over a wait, a gap in the frames, or a change of their size."""
+        shape, pause_s = frame.grey.shape, frame.time_s - self._now_s
+        is_gap = pause_s > max(LOST_S, GAP_PERIODS * self._period_s)
+        if self._has_waited:
+            for track in self._tracker.tracks:
+                if not track.missed:
+                    track.halt(frame.time_s - QUICK_S)
+        elif self._shape:
+            self._period_s = pause_s
+        self._has_waited = False
+        if is_gap and pause_s > LONGEST_GAP_S:
+            yield from self.close()
+        if self._shape and (is_gap or shape != self._shape):
+            doubt = Doubt.LOST if is_gap else Doubt.CROSSED
+            stretch = np.divide(shape, self._shape)[::-1]
+            self._tracker.interrupt(frame.time_s - QUICK_S, doubt, stretch)
+        if shape != self._shape:
+            self._shape, self._searched_s = shape, -math.inf
+            self._sensor.start(*shape)
+            for followed in self._followed.values():
+                followed.tried_s = -math.inf
+
+    def _is_at_rest(self, track: Track) -> bool:
+        followed = self._followed[track]
+        if track.missed:
+            return track.missed >= MOST_MISSES
+        if followed.passed_over:
+            return track.seen_s - track.started_s >= FAIR_CHANCE_S
+        return followed.attention.has_seen_enough and not track.doubt
 
     def _is_due(self, track: Track) -> bool:
         followed = self._followed[track]
@@ -232,6 +293,13 @@ class Watcher:
     ) -> dict[str, Any]:
         about = {"sensor": self._sensor.name, "track": track.id, "started_s": track.started_s}
         return about | {"moment": moment, "snapshot": snapshot}
+
+
+def _held(moment: Moment, time_s: float) -> Moment:
+    """The same place at a later time."""
+    later_s = max(0.0, time_s - moment.media_time)
+    time = moment.time and moment.time + timedelta(seconds=later_s)
+    return Moment(media_time=round(moment.media_time + later_s, 3), time=time, box=moment.box)
 
 
 def _marks(seen: Observation | None, face: Face) -> tuple[Floats | None, Floats]:

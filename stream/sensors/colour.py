@@ -13,7 +13,7 @@ from canthus.models.scoring.evidence import Doubt
 from canthus.stream.attention import RESTING_S, Attention
 from canthus.stream.motion import MotionGate
 from canthus.stream.sensors.sensor import Measurement, Sensor, is_watched, zone_mask
-from canthus.stream.tracks import Track, Tracker
+from canthus.stream.tracks import MOST_MISSES, Track, Tracker
 
 BODY_SEARCH_S = 1.0
 """How often the moving body under a tracked face is searched, for someone in front of it."""
@@ -21,8 +21,6 @@ SMALL_FRAME_PX = 640
 """Frames up to this wide are searched whole-size, to tell users that their faces are too small."""
 SIDE_VIEW_DEG = 35.0
 """Past this turn, a glance places a face's points too poorly for a look."""
-MOST_MISSES = 3
-"""After this many, a face is left for the search to find again."""
 _HEAD, _BODY, _AROUND = (2.1, 2.4), (3.6, 12.0), (2.5, 2.5)
 """Margins to the sides of a face and below it, in pupil distances."""
 
@@ -39,6 +37,10 @@ class ColourSensor(Sensor):
             scale = max(scale, SMALL_FRAME_PX / width)
         self._gate = MotionGate(height, width, min(scale, 1.0), finder.SEARCH_PIXELS_PER_S)
         self._gate.watched = zone_mask(self.scope, self._gate.watched.shape)
+
+    @property
+    def owes_search(self) -> bool:
+        return self._gate.owes_search
 
     def find(
         self, frame: Frame, tracker: Tracker, due: Sequence[Track], search: bool

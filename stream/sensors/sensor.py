@@ -56,6 +56,11 @@ class Sensor(ABC):
     def measure(self, frame: Frame, track: Track, looks: int) -> Measurement:
         """Of a track that has just been seen, and has had `looks` before."""
 
+    @property
+    def owes_search(self) -> bool:
+        """Whether more frames of an unchanged picture might show a face that it has not found."""
+        return False
+
     def passes_over(self, track: Track) -> Reason | None:
         """Why the track's face is of no use at present, if it is not."""
         return Reason.TOO_SMALL if track.face.pupils_px < self.scope.min_face_px else None

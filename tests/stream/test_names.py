@@ -235,15 +235,6 @@ def test_a_passing_mirror_image_neither_ends_nor_repeats_a_visit(recognizer, lon
     assert departure.person.name == "001" and departure.box[0] < 200
 
 
-def test_a_change_of_size_with_a_face_in_view_ends_its_visit_and_nothing_else(recognizer, london):
-    picture = london.picture(("001", SMILING, 320, 200, 40))
-    events = watch(recognizer, filmed(lambda t: picture if t < 1.9 else picture[:360, :480], 4))
-    assert [(e.type, e.person.name) for e in events] == [
-        ("identified", "001"),
-        ("departed", "001"),
-    ] * 2
-
-
 @pytest.mark.parametrize("gap_s", [0, 0.6, 3])
 def test_a_stranger_in_the_place_of_a_resident_does_not_inherit_the_name(recognizer, london, gap_s):
     def picture_at(t):
