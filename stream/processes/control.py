@@ -36,6 +36,8 @@ AnyPath = Annotated[
 Box = tuple[float, float, float, float]
 Detail = Annotated[str | None, Field(max_length=1000)]
 """Why a camera is down. None while it is up, or has not been tried yet."""
+Watching = Literal["all_frames", "sub_stream", "key_frames"]
+"""What of a camera is decoded while it is quiet. Key frames alone are for want of CPU."""
 WORKER_STOPPED, REMOVED = "its worker stopped", "it was removed"
 
 
@@ -91,6 +93,8 @@ class Drop(Record):
 
     kind: Literal["drop"] = "drop"
     camera: str
+    is_handover: bool = False
+    """Another worker goes on with it, so it is let go between visits and does not go down."""
 
 
 class Preview(Record):
@@ -136,6 +140,11 @@ class CameraHealth(Record):
     """Frames that were passed over to keep up."""
     tracks: int = 0
     skipped: dict[Reason, int] = Field(default_factory=dict)
+    watching: Watching = "all_frames"
+    warning: Detail = None
+    """What is amiss although it is up, such as one of its two streams having failed."""
+    load: float = Field(default=0.0, allow_inf_nan=False)
+    """The share of a core that it has lately taken, or would have if there were room."""
 
 
 class Figures(Record):
