@@ -115,7 +115,7 @@ class Service:
             self._publisher = Publisher(JournalFeed(self.journal), endpoints, Keys.at(site.keys))
             stack.callback(self._publisher.close)
             self._last_seq = self.journal.last_seq()
-            self._recorder = Recorder(self.journal, self._announce)
+            self._recorder = Recorder(self.journal, self.announce)
             stack.callback(self._recorder.close, "Canthus was stopped")
             task = Task(
                 gallery=site.gallery,
@@ -270,10 +270,11 @@ class Service:
                 self._log_filter.log(str(error), logging.ERROR)
             self._stopping.wait(_UPKEEP_S)
 
-    def _announce(self, seq: int) -> None:
+    def announce(self, seq: int) -> None:
+        """Wake subscribers and bridges: the journal has reached this number."""
         self._publisher.wake()
         with self._changed:
-            self._last_seq = seq
+            self._last_seq = max(self._last_seq, seq)
             self._changed.notify_all()
 
     def _hear(self, child: Child, report: Report) -> None:

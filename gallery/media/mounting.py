@@ -22,6 +22,14 @@ class Mounting:
     aspect: float | None = None
     """Their true width over their height, before that turn."""
 
+    def apply(self, image: Image) -> Image:
+        """For a picture that is in memory already. `Framer` does the same for a decoder's."""
+        height, width = image.shape[:2]
+        size = squared_size(width, height, self.aspect * height / width if self.aspect else 1)
+        if size != (width, height):
+            image = cast(Image, cv2.resize(image, size))
+        return Orientation().turned(self.rotate).apply(image)
+
 
 @dataclass(frozen=True)
 class Orientation:

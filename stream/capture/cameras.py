@@ -5,17 +5,22 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 from urllib.parse import quote, unquote
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from canthus.gallery.media.mounting import MOST_STRETCH, Mounting
 from canthus.models.errors import InputError
 from canthus.stream.capture.secrets import read_secret
 
-SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps")
+if TYPE_CHECKING:
+    from canthus.gallery.media.mounting import Mounting
+
+SCHEMES = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443, "rtmp": 1935, "rtmps": 443}
+"""With their default ports."""
 MAX_NAME_LENGTH = 100
+WIDEST_ASPECT = 4.0
+"""A panoramic camera's 32:9 fits."""
 
 # A password may hold any character, so it runs to the last "@", unless that is in a query.
 _URL = re.compile(
@@ -26,6 +31,7 @@ _URL = re.compile(
 )
 _NAMED = re.compile(r"([^=:/\\]+)=(.+)")
 _ASPECT = re.compile(r"(\d{1,5}(?:\.\d+)?) *[:/x] *(\d{1,5}(?:\.\d+)?)")
+_SIZE = re.compile(r"[1-9]\d{1,3}x[1-9]\d{1,3}")
 _DEVICE = re.compile(r"\d+|/dev/.+")
 # Not `str.isprintable`, which refuses the joiners that Persian and emoji are written with.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
@@ -40,7 +46,7 @@ def _printable(name: str) -> str:
 def _ratio(aspect: str) -> float:
     sides = _ASPECT.fullmatch(aspect)
     ratio = float(sides[1]) / float(sides[2]) if sides and float(sides[2]) else 0.0
-    if not 1 / MOST_STRETCH <= ratio <= MOST_STRETCH:
+    if not 1 / WIDEST_ASPECT <= ratio <= WIDEST_ASPECT:
         raise ValueError('give the width and the height, such as "16:9" or "4:3"')
     return ratio
 
@@ -48,6 +54,19 @@ def _ratio(aspect: str) -> float:
 def _aspect(aspect: str) -> str:
     _ratio(aspect)
     return aspect
+
+
+def _fingerprint(text: str) -> str:
+    digits = re.sub(r"[\s:]", "", text)
+    if not re.fullmatch("[0-9a-fA-F]{64}", digits):
+        raise ValueError("give its SHA-256 fingerprint, or name its file with certificate_file")
+    return bytes.fromhex(digits).hex(":").upper()
+
+
+def _size(size: str) -> str:
+    if not _SIZE.fullmatch(size):
+        raise ValueError('give the width and the height, such as "1280x720"')
+    return size
 
 
 CameraName = Annotated[str, AfterValidator(_printable)]
@@ -77,11 +96,24 @@ class Scope(BaseModel):
     """The true shape of a squeezed picture before it is turned, such as "16:9"."""
 
     @property
-    def mounting(self) -> Mounting:
+    def mounting(self) -> "Mounting":
+        from canthus.gallery.media.mounting import Mounting  # reading settings loads no OpenCV
+
         return Mounting(self.rotate, _ratio(self.aspect) if self.aspect else None)
 
 
-class Camera(Scope):
+class CameraOptions(Scope):
+    """The settings that are no secret, and reach nothing on this host."""
+
+    transport: Literal["auto", "tcp", "udp"] = "auto"
+    """Of RTSP. With "auto" it is TCP, which loses nothing, unless the camera offers only UDP."""
+    certificate: Annotated[str, AfterValidator(_fingerprint)] | None = None
+    """The SHA-256 fingerprint of the one certificate to trust, whatever its names and dates."""
+    fps: float | None = Field(default=None, ge=0.5, le=60)
+    """Pictures a second to ask for, of a USB camera or an address that gives one at a time."""
+
+
+class Camera(CameraOptions):
     name: CameraName
     address: str = Field(repr=False)
     """A stream's URL, a USB camera's number or path, or a video file to play over and over."""
@@ -90,11 +122,21 @@ class Camera(Scope):
     username: str | None = None
     password_env: str | None = None
     password_file: Path | None = None
+    certificate_file: Path | None = None
+    """The camera's own certificate, or that of the authority which signed it."""
+    size: Annotated[str, AfterValidator(_size)] | None = None
+    """The picture to ask a USB camera for, such as "1280x720"."""
 
     @model_validator(mode="after")
-    def _one_password(self) -> Self:
+    def _consistent(self) -> Self:
         if self.password_env and self.password_file:
             raise ValueError("give password_env or password_file, not both")
+        if self.certificate and self.certificate_file:
+            raise ValueError("give certificate or certificate_file, not both")
+        if self.size and not self.is_device:
+            raise ValueError("size is for USB cameras; set any other's in the camera itself")
+        if self.transport == "udp" and self.scheme != "rtsp":
+            raise ValueError("only rtsp:// addresses can use UDP")
         return self
 
     @classmethod
@@ -125,10 +167,26 @@ class Camera(Scope):
         """Raise InputError now for what would fail at every attempt, such as a missing password."""
         for stream in filter(None, (self, self.sub_camera())):
             stream.secret_address()
+        self.certificate_bytes()
+
+    def certificate_bytes(self) -> bytes:
+        try:
+            return self.certificate_file.read_bytes() if self.certificate_file else b""
+        except OSError as error:
+            fix = f"keep the certificate of camera {self.name} in it"
+            raise InputError(self.certificate_file, str(error.strerror).lower(), fix) from None
 
     @property
     def scheme(self) -> str | None:
         return url["scheme"].lower() if (url := _URL.fullmatch(self.address)) else None
+
+    @property
+    def origin(self) -> tuple[str, str, int]:
+        """The scheme, host and port of a network camera: where its password is sent."""
+        url = _URL.fullmatch(self.address)
+        assert url and self.scheme
+        port = int(url["port"][1:]) if url["port"] else SCHEMES[self.scheme]
+        return self.scheme, url["host"].strip("[]").lower(), port
 
     @property
     def is_device(self) -> bool:
@@ -154,8 +212,13 @@ class Camera(Scope):
                 return self.address
             if os.path.isfile(self.address):  # noqa: PTH113 (Path raises on some bad addresses)
                 return os.fspath(Path(self.address).absolute())
+            if os.path.isdir(self.address):  # noqa: PTH112
+                fix = "give colour or depth frames in a folder to `canthus replay`"
+                raise InputError(self.shown, "a folder is no live camera", fix)
             fix = "give an rtsp:// or http:// address, a USB camera's number, or a video file"
             raise InputError(self.shown, "neither a camera's address nor a file", fix)
+        if not 0 < self.origin[2] < 1 << 16:
+            raise InputError(self.shown, "there is no such port", "give one from 1 to 65535")
         user = quote(self.username or unquote(url["user"] or ""), safe="")
         secret = read_secret(f"camera {self.name}", self.password_env, self.password_file)
         password = quote(secret or unquote(url["password"] or ""), safe="")

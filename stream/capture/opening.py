@@ -1,32 +1,42 @@
 """Opens a camera's address as a stream of packets, and says why when it cannot."""
 
+import errno
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import av
 
 from canthus.gallery.media.video import FRAME_LIMIT
 from canthus.gallery.media.video_frame import Framer, VideoFrame
 from canthus.models.errors import InputError
-from canthus.stream.capture import logins
+from canthus.stream.capture import logins, tls
 from canthus.stream.capture.cameras import Camera
+from canthus.stream.capture.polling import Polled
 
 OPEN_TIMEOUT_S = 8.0
 READ_TIMEOUT_S = 5.0
+MAX_SNAPSHOT_BYTES = 32_000_000
+UDP_BUFFER_BYTES = 1 << 22
+"""A key frame comes in one burst, which must fit. The system may allow less."""
+
+Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 
 
 @dataclass(frozen=True, eq=False)
 class OpenStream:
     """One connection to a camera. One thread may take its packets while another decodes them."""
 
-    packets: "Iterator[av.Packet[Any]]"
+    packets: Packets
     decoder: av.VideoCodecContext
     framer: Framer
+    is_still: Callable[[], bool] = lambda: False
+    """Whether it has given one and the same picture several times, and no other."""
 
     def frame(self, picture: av.VideoFrame, time_s: float) -> VideoFrame:
         """Upright. It converts nothing, so call it for every picture that is decoded."""
@@ -35,25 +45,39 @@ class OpenStream:
 
 @contextmanager
 def open_stream(camera: Camera, closed: threading.Event, *, insist: bool) -> Iterator[OpenStream]:
-    """`closed` cuts short the waits by which a file is played at its own speed."""
-    with _open(camera, insist) as container:
+    """`closed` cuts short the waits by which a file is played, or a snapshot is asked for."""
+    address = camera.secret_address()
+    with ExitStack() as stack:
+        if camera.is_device:
+            container = _open_device(camera)
+        elif camera.is_file:
+            container = _open(address, {"protocol_whitelist": "file"})
+        else:
+            with logins.logging_in(address, insist=insist):
+                address, options = stack.enter_context(tls.secured(camera, address))
+                options |= _network_options(camera)
+                container = _open(address, options)
+        stack.enter_context(container)
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise InputError(camera.shown, "it sends no video", "check the stream's path")
         stream = container.streams.video[0]
         decoder = stream.codec_context
         decoder.thread_count = 1
         decoder.options = dict(FRAME_LIMIT)
-        packets = (packet for packet in container.demux(stream) if packet.size)
+        packets: Packets = (packet for packet in container.demux(stream) if packet.size)
         if camera.is_file:
-            timed = _paced(packets, 1 / float(stream.guessed_rate or 25), closed)
+            packets = _paced(packets, 1 / float(stream.guessed_rate or 25), closed)
         else:
-            timed = _in_time(packets)
-        yield OpenStream(timed, decoder, Framer(stream, camera.mounting))
+            packets = _in_time(packets)
+        framer = Framer(stream, camera.mounting)
+        if camera.scheme in ("http", "https") and _is_picture(container):
+            polled = Polled(packets, partial(_fetch, address, options), camera.fps, closed)
+            yield OpenStream(iter(polled), decoder, framer, polled.is_still)
+        else:
+            yield OpenStream(packets, decoder, framer)
 
 
-def _paced(
-    packets: "Iterator[av.Packet[Any]]", period_s: float, closed: threading.Event
-) -> "Iterator[av.Packet[Any]]":
+def _paced(packets: Packets, period_s: float, closed: threading.Event) -> Packets:
     due_s = time.monotonic()
     for packet in packets:
         yield packet
@@ -61,7 +85,7 @@ def _paced(
         closed.wait(due_s - time.monotonic())
 
 
-def _in_time(packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Packet[Any]]":
+def _in_time(packets: Packets) -> Packets:
     """At a timeout FFmpeg hands over the frame that it was holding, and waits all over again."""
     asked_s = time.monotonic()
     for packet in packets:
@@ -71,26 +95,62 @@ def _in_time(packets: "Iterator[av.Packet[Any]]") -> "Iterator[av.Packet[Any]]":
         asked_s = time.monotonic()
 
 
-def _open(camera: Camera, insist: bool) -> av.container.InputContainer:
-    address, kind = camera.secret_address(), None
-    options = {"protocol_whitelist": "rtsp,rtsps,rtp,http,https,rtmp,rtmps,tcp,tls,crypto"}
-    if camera.is_device:
-        options = {}
-        if sys.platform == "darwin":
-            kind, options = "avfoundation", {"framerate": "30"}
-        else:
-            kind, address = "v4l2", f"/dev/video{address}" if address.isdecimal() else address
-    elif camera.is_file:
-        options = {"protocol_whitelist": "file"}
-    elif address.startswith("rtsp"):
-        # The stream's description says all that is needed, so no pictures are spent on probing.
-        options |= {"rtsp_transport": "tcp", "allowed_media_types": "video"}
-        options |= {"probesize": "32", "fpsprobesize": "0"}
-    else:
-        options |= {"analyzeduration": "500000"}
+def _is_picture(container: av.container.InputContainer) -> bool:
+    """Whether FFmpeg took it for bare pictures, such as JPEG or PNG, and not for a stream."""
+    return container.format.name == "image2" or container.format.name.endswith("_pipe")
+
+
+def _fetch(address: str, options: dict[str, str]) -> bytes:
+    """An answer's bytes. Opening it as a picture would decode it once more."""
+    picture, late_s = bytearray(), time.monotonic() + OPEN_TIMEOUT_S + READ_TIMEOUT_S
+    with _open(address, options | {"raw_packet_size": str(1 << 16)}, "data") as answer:
+        for piece in answer.demux():
+            picture += bytes(piece)
+            if len(picture) > MAX_SNAPSHOT_BYTES or time.monotonic() > late_s:
+                raise TimeoutError
+    return bytes(picture)
+
+
+def _open(
+    address: str, options: dict[str, str], kind: str | None = None
+) -> av.container.InputContainer:
     timeouts = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-    with logins.logging_in(address, insist=insist) if camera.scheme else nullcontext():
-        return av.open(address, "r", kind, options | FRAME_LIMIT, timeout=timeouts)
+    return av.open(address, "r", kind, options | FRAME_LIMIT, timeout=timeouts)
+
+
+def _open_device(camera: Camera) -> av.container.InputContainer:
+    address, options = camera.address, {"video_size": camera.size} if camera.size else {}
+    if camera.fps:
+        options["framerate"] = f"{camera.fps:g}"
+    if sys.platform == "darwin":
+        return _open(address, {"framerate": "30"} | options, "avfoundation")
+    address = f"/dev/video{address}" if address.isdecimal() else address
+    if camera.size:  # USB 2 carries a large picture at full rate only if it is compressed
+        with suppress(av.ArgumentError):  # the camera has no such format
+            return _open(address, options | {"input_format": "mjpeg"}, "v4l2")
+    return _open(address, options, "v4l2")
+
+
+def _network_options(camera: Camera) -> dict[str, str]:
+    """No protocol that reads files is allowed, whatever a playlist or a redirect asks for."""
+    protocols = "rtsp,rtsps,rtp,http,https,rtmp,rtmps,tcp,tls,crypto"
+    if camera.scheme not in ("rtsp", "rtsps"):
+        # An escaped password can look like the "%04d" of a numbered run of pictures.
+        return {
+            "protocol_whitelist": protocols,
+            "analyzeduration": "500000",
+            "pattern_type": "none",
+        }
+    transport = "tcp" if camera.scheme == "rtsps" else camera.transport  # UDP is not encrypted
+    either = {"rtsp_transport": "tcp+udp", "rtsp_flags": "prefer_tcp"}
+    return (either if transport == "auto" else {"rtsp_transport": transport}) | {
+        "protocol_whitelist": f"{protocols},udp",
+        "buffer_size": str(UDP_BUFFER_BYTES),
+        "allowed_media_types": "video",
+        # The stream's description says all that is needed, so no pictures are spent on probing.
+        "probesize": "32",
+        "fpsprobesize": "0",
+    }
 
 
 def explained(error: Exception, *, opened: bool) -> tuple[str, str]:
@@ -105,6 +165,11 @@ def explained(error: Exception, *, opened: bool) -> tuple[str, str]:
             return "there is no stream at that path", "check the path in the camera's manual"
         case ConnectionRefusedError():
             return "the connection was refused", "check the port, and that streaming is turned on"
+        case OSError(errno=errno.EPROTONOSUPPORT):
+            return (
+                "it does not offer the transport asked for, TCP or UDP",
+                'leave `transport` at "auto"',
+            )
         case FileNotFoundError():
             return "there is no such device", "check that it is plugged in"
         case PermissionError():

@@ -24,9 +24,14 @@ hls: false
 webrtc: false
 srt: false
 rtsp: true
-rtspTransports: [tcp]
-rtspEncryption: "no"
+rtspTransports: [{transport}]
+rtspEncryption: "{encryption}"
 rtspAddress: 127.0.0.1:{port}
+rtspsAddress: 127.0.0.1:{tls_port}
+rtspServerCert: "{certificate}"
+rtspServerKey: "{key}"
+rtpAddress: 127.0.0.1:{rtp_port}
+rtcpAddress: 127.0.0.1:{rtcp_port}
 writeQueueSize: 4096
 authInternalUsers:
 - {{user: pub, pass: pub, ips: [127.0.0.1], permissions: [{{action: publish}}]}}
@@ -64,16 +69,32 @@ def write_blank_video(path, size=(320, 180), seconds=2, fps=25, key_every=10):
 
 
 class MediaServer:
-    def __init__(self, program, folder):
-        self.port = free_port()
+    def __init__(self, program, folder, transport="tcp", certificate=None):
+        """With a certificate, whose key lies beside it as .key, it serves `tls_url` too."""
+        self.port, self.tls_port, self._transport = free_port(), free_port(), transport
         self._program, self._config = program, folder / f"mediamtx-{self.port}.yml"
-        self._config.write_text(_CONFIG.format(port=self.port, password=PASSWORD))
+        rtp_port = free_port() // 2 * 2
+        config = _CONFIG.format(
+            port=self.port,
+            tls_port=self.tls_port,
+            rtp_port=rtp_port,
+            rtcp_port=rtp_port + 1,
+            password=PASSWORD,
+            transport=transport,
+            encryption="optional" if certificate else "no",
+            certificate=certificate,
+            key=certificate and certificate.with_suffix(".key"),
+        )
+        self._config.write_text(config)
         self._streams = {}
         self.process = None
 
     def url(self, path="door", password=PASSWORD):
         login = "" if password is None else f"cam:{quote(password, safe='')}@"
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
+
+    def tls_url(self, path="door"):
+        return self.url(path).replace("rtsp:", "rtsps:").replace(str(self.port), str(self.tls_port))
 
     def start(self):
         self.process = subprocess.Popen([self._program, self._config], stdout=subprocess.DEVNULL)
@@ -98,7 +119,7 @@ class MediaServer:
         if path in self._streams:
             self._streams.pop(path).stop()
         target = f"rtsp://pub:pub@127.0.0.1:{self.port}/{path}"
-        self._streams[path] = stream = _Stream(video, target, start_s)
+        self._streams[path] = stream = _Stream(video, target, start_s, self._transport)
         stream.start()
         return stream
 
@@ -113,8 +134,9 @@ class MediaServer:
 
 
 class _Stream(threading.Thread):
-    def __init__(self, video, target, start_s):
+    def __init__(self, video, target, start_s, transport):
         super().__init__(daemon=True)
+        self._transport = transport
         self._video, self._target, self._start_s = str(video), target, start_s
         self._stopping = threading.Event()
         self.live = threading.Event()
@@ -131,7 +153,7 @@ class _Stream(threading.Thread):
             self.live.clear()
 
     def _send(self):
-        options = {"rtsp_transport": "tcp", "timeout": "3000000"}
+        options = {"rtsp_transport": self._transport, "timeout": "3000000"}
         with (
             av.open(self._video) as source,
             av.open(self._target, "w", "rtsp", options=options) as sink,
