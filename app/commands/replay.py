@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from canthus.stream.events import Event
 
 _SUBSCRIBER_GRACE_S = 5.0
+SkimOption = Annotated[
+    bool, typer.Option("--skim", help="Decode only key frames, and all frames around each change.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -53,6 +56,7 @@ def replay(
         typer.Option(metavar="ENDPOINT", help="Wait for a subscriber there, and serve the events."),
     ] = None,
     keys: KeysOption = None,
+    skim: SkimOption = False,
     jobs: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="How many workers. Default: one for each core."),
@@ -87,6 +91,7 @@ def replay(
             folder,
             settings.options,
             scope=scope,
+            skim=skim,
             jobs=jobs,
             annotate=annotate,
             checkpoint=checkpoint,

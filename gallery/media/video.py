@@ -1,5 +1,6 @@
 """Recordings: video files, and folders of frames."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator
@@ -10,8 +11,10 @@ from typing import Self
 import av
 
 from canthus.gallery.media.folders import usable_files
+from canthus.gallery.media.mounting import Mounting
 from canthus.gallery.media.photos import PHOTO_SUFFIXES, read_photo
 from canthus.gallery.media.video_frame import VideoFrame
+from canthus.gallery.media.video_reader import TimedPacket, VideoReader
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame, Still
 
@@ -30,18 +33,21 @@ _PLAYABLE = "check that it plays in a video player"
 class Recording:
     """A video file, or a folder of pictures in the order of their names."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, mounting: Mounting | None = None) -> None:
+        self.path, self._mounting = path, mounting or Mounting()
+        self.has_packets = not path.is_dir()
+        """False for a folder, which has only `frames`."""
         self.started_at: datetime | None = None
         self.duration_s: float | None = None
         self._container: av.container.InputContainer | None = None
-        if path.is_dir():
+        if not self.has_packets:
             self._pictures = usable_files(path, PHOTO_SUFFIXES)
             if not self._pictures:
                 raise InputError(path, "the folder has no pictures", "name a video or its frames")
             self.duration_s = len(self._pictures) / FOLDER_FRAME_RATE
             return
         self._container = container = _open(path)
+        self._video = VideoReader(container, mounting)
         if container.duration:
             self.duration_s = container.duration / av.time_base
         self.started_at = _creation_time(container.metadata.get("creation_time", ""))
@@ -55,54 +61,39 @@ class Recording:
 
     def frames(self, start_s: float = 0.0, end_s: float = math.inf) -> Iterator[Frame]:
         """The frames from `start_s` up to `end_s`. Damage is raised after the frames that read."""
-        if self._container:
-            yield from self._decode(self._container, start_s, end_s)
+        if not self.has_packets:
+            yield from self._stills(start_s, end_s)
             return
+        for record in itertools.chain(self.packets(start_s, end_s), [None]):
+            yield from (frame for frame in self.decode(record) if start_s <= frame.time_s < end_s)
+        self.raise_damage()
+
+    def packets(self, start_s: float = 0.0, end_s: float = math.inf) -> Iterator[TimedPacket]:
+        """Undecoded, from a key frame at or before `start_s`. Some may lie just past `end_s`."""
+        return self._video.packets(start_s, end_s)
+
+    def decode(self, record: TimedPacket | None) -> list[VideoFrame]:
+        """The frames that are ready. None gives the rest; any key frame may then come next."""
+        return self._video.decode(record)
+
+    def raise_damage(self) -> None:
+        """Raises InputError if what has been read and decoded so far was damaged."""
+        if self._video.is_blank:
+            raise InputError(self.path, "no frame could be decoded", _PLAYABLE)
+        if (time_s := self._video.damaged_at_s) is not None:
+            cause = f"the video is damaged or cut off at {time_s:.1f} s"
+            raise InputError(self.path, cause, "the frames that could be read were used")
+
+    def _stills(self, start_s: float, end_s: float) -> Iterator[Frame]:
         damage = None
         for number, picture in enumerate(self._pictures):
             try:
-                if start_s <= number / FOLDER_FRAME_RATE < end_s:
-                    yield Still.from_rgb(read_photo(picture), number / FOLDER_FRAME_RATE)
+                if start_s <= (time_s := number / FOLDER_FRAME_RATE) < end_s:
+                    yield Still.from_rgb(self._mounting.apply(read_photo(picture)), time_s)
             except InputError as error:
                 damage = damage or error
         if damage:
             raise damage
-
-    def _decode(
-        self, container: av.container.InputContainer, start_s: float, end_s: float
-    ) -> Iterator[Frame]:
-        stream = container.streams.video[0]
-        stream.codec_context.thread_count = 1
-        stream.codec_context.options = dict(FRAME_LIMIT)
-        tick_s = float(stream.time_base or 0)
-        origin = stream.start_time or 0
-        period_s = 1 / float(stream.guessed_rate or 25)
-        if start_s > 0 and tick_s:
-            container.seek(origin + int(start_s / tick_s), stream=stream)
-        time_s, damaged_at_s = -period_s, None
-        try:
-            for packet in container.demux(stream):
-                try:
-                    decoded = stream.decode(packet)
-                except av.FFmpegError:  # the decoder recovers at the next key frame
-                    damaged_at_s = max(time_s, 0) if damaged_at_s is None else damaged_at_s
-                    continue
-                for frame in decoded:
-                    stamped_s = None if frame.pts is None else (frame.pts - origin) * tick_s
-                    # Raw streams have no stamps, and joined ones start theirs again.
-                    ahead = stamped_s is not None and stamped_s > time_s
-                    time_s = stamped_s if stamped_s is not None and ahead else time_s + period_s
-                    if time_s >= end_s:
-                        return
-                    if time_s >= start_s:
-                        yield VideoFrame(frame, time_s)
-        except av.FFmpegError:
-            damaged_at_s = max(time_s, 0)
-        if time_s < 0:
-            raise InputError(self.path, "no frame could be decoded", _PLAYABLE)
-        if damaged_at_s is not None:
-            cause = f"the video is damaged or cut off at {damaged_at_s:.1f} s"
-            raise InputError(self.path, cause, "the frames that could be read were used")
 
 
 def _open(path: Path) -> av.container.InputContainer:
@@ -127,6 +118,8 @@ def _open(path: Path) -> av.container.InputContainer:
         raise InputError(
             path, f"frames of {width}x{height} are too large", "scale it to 8K or less"
         )
+    videos[0].codec_context.thread_count = 1
+    videos[0].codec_context.options = dict(FRAME_LIMIT)
     return container
 
 

@@ -45,7 +45,7 @@ class Checkpoints:
         files = sorted(piece.path.rglob("*")) if piece.path.is_dir() else [piece.path]
         stats = [(file.resolve(), file.stat()) for file in files if file.is_file()]
         stamps = [(path, stat.st_size, stat.st_mtime_ns) for path, stat in stats]
-        what = (stamps, piece.model_dump(include={"start_s", "end_s", "scope"}))
+        what = (stamps, piece.model_dump(include={"start_s", "end_s", "scope", "skim"}))
         digest = hashlib.sha256(f"{self._setting}{what!a}".encode()).hexdigest()
         return self._folder / f"{digest[:32]}.json"
 

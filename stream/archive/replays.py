@@ -67,6 +67,7 @@ class Replay:
 
     Args:
         scope: The zones and the smallest face that count.
+        skim: Decode only key frames, and all frames around each change.
         jobs: How many workers share the work. Default: one for each core.
         annotate: A video to write, with the tracks and names drawn.
         checkpoint: A folder in which finished pieces are kept, and looked for.
@@ -81,6 +82,7 @@ class Replay:
     options: Options | None = None
     _: KW_ONLY
     scope: Scope | None = None
+    skim: bool = False
     jobs: int | None = None
     annotate: PathLike | None = None
     checkpoint: PathLike | None = None
@@ -164,7 +166,7 @@ class Replay:
                 raise InputError(annotate, "this is the video itself", "choose another name")
             check_video_path(annotate)
         self.summary.pieces = len(pieces)
-        how = {"annotate": annotate, "scope": self.scope or Scope()}
+        how = {"annotate": annotate, "scope": self.scope or Scope(), "skim": self.skim}
         return [p.model_copy(update=how) for p in pieces], sum(f.duration_s for f in footage)
 
     def _results(

@@ -76,6 +76,8 @@ class Piece(Record):
     start_s: float = 0.0
     end_s: float = math.inf
     annotate: AnyPath | None = None
+    skim: bool = False
+    """Whether to decode only key frames, and all frames around each change."""
 
     @property
     def name(self) -> str:
