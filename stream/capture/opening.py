@@ -4,7 +4,7 @@ import errno
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ from canthus.gallery.media.video_frame import Framer, VideoFrame
 from canthus.models.errors import InputError
 from canthus.stream.capture import logins, tls
 from canthus.stream.capture.cameras import Camera
-from canthus.stream.capture.polling import Polled
+from canthus.stream.capture.polling import polled
 
 OPEN_TIMEOUT_S = 8.0
 READ_TIMEOUT_S = 5.0
@@ -35,8 +35,6 @@ class OpenStream:
     packets: Packets
     decoder: av.VideoCodecContext
     framer: Framer
-    is_still: Callable[[], bool] = lambda: False
-    """Whether it has given one and the same picture several times, and no other."""
 
     def frame(self, picture: av.VideoFrame, time_s: float) -> VideoFrame:
         """Upright. It converts nothing, so call it for every picture that is decoded."""
@@ -69,12 +67,9 @@ def open_stream(camera: Camera, closed: threading.Event, *, insist: bool) -> Ite
             packets = _paced(packets, 1 / float(stream.guessed_rate or 25), closed)
         else:
             packets = _in_time(packets)
-        framer = Framer(stream, camera.mounting)
         if camera.scheme in ("http", "https") and _is_picture(container):
-            polled = Polled(packets, partial(_fetch, address, options), camera.fps, closed)
-            yield OpenStream(iter(polled), decoder, framer, polled.is_still)
-        else:
-            yield OpenStream(packets, decoder, framer)
+            packets = polled(camera, packets, partial(_fetch, address, options), closed)
+        yield OpenStream(packets, decoder, Framer(stream, camera.mounting))
 
 
 def _paced(packets: Packets, period_s: float, closed: threading.Event) -> Packets:

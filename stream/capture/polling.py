@@ -3,48 +3,60 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 import av
 
+from canthus.models.errors import InputError
+from canthus.stream.capture.cameras import Camera
+
 DEFAULT_FPS = 5.0
 """Enough to follow someone who walks, and about what a camera's small web server can give."""
-STILL_AFTER = 3
-"""A real camera's noise makes each picture differ, so this many alike are one photo."""
+STILL_AFTER_S = 3.0
+"""A camera's noise makes each picture differ, so one that stays the same this long is a photo."""
+
+_stills: dict[int, int] = {}
+"""By the hash of an address, that of the still which it was refused for. It outlasts a connection,
+since a picture that is renewed only now and then may change between two."""
 
 
-class Polled:
-    """The packets of a first answer and, if it held just one, of one request after another."""
+def polled(
+    camera: Camera,
+    first: "Iterator[av.Packet[Any]]",
+    fetch: Callable[[], bytes],
+    closed: threading.Event,
+) -> "Iterator[av.Packet[Any]]":
+    """The first answer's pictures if it is a run of them, else those of request after request."""
+    head = list(islice(first, 2))
+    if len(head) == 1:
+        pictures = _once_changing(camera, _repeatedly(fetch, camera.fps or DEFAULT_FPS, closed))
+        head, first = [], map(av.Packet, pictures)
+    for packet in chain(head, first):
+        packet.is_keyframe = True
+        yield packet
 
-    def __init__(
-        self,
-        first: "Iterator[av.Packet[Any]]",
-        fetch: Callable[[], bytes],
-        fps: float | None,
-        closed: threading.Event,
-    ) -> None:
-        self._first, self._fetch, self._closed = first, fetch, closed
-        self._period_s = 1 / (fps or DEFAULT_FPS)
-        self._is_still = False
 
-    def is_still(self) -> bool:
-        return self._is_still
-
-    def __iter__(self) -> "Iterator[av.Packet[Any]]":
-        due_s, count, opening = time.monotonic() + self._period_s, 0, b""
-        for packet in self._first:
-            packet.is_keyframe, count, opening = True, count + 1, bytes(packet)
-            yield packet
-        if count != 1:
+def _repeatedly(fetch: Callable[[], bytes], fps: float, closed: threading.Event) -> Iterator[bytes]:
+    due_s = time.monotonic()
+    while not closed.wait(due_s - time.monotonic()):
+        due_s = time.monotonic() + 1 / fps
+        if not (picture := fetch()):
             return
-        has_changed = False
-        while not self._closed.wait(due_s - time.monotonic()):
-            due_s = time.monotonic() + self._period_s
-            if not (picture := self._fetch()):
-                return
-            # FFmpeg's parser drops whatever follows the end of the first picture.
-            count, has_changed = count + 1, has_changed or not picture.startswith(opening)
-            self._is_still = count >= STILL_AFTER and not has_changed
-            packet = av.Packet(picture)
-            packet.is_keyframe = True
-            yield packet
+        yield picture
+
+
+def _once_changing(camera: Camera, pictures: Iterator[bytes]) -> Iterator[bytes]:
+    """Nobody arrives in a photo, so a camera is not up until its picture has changed."""
+    key, late_s = hash(camera.address), time.monotonic() + STILL_AFTER_S
+    still = _stills.get(key)
+    for count, picture in enumerate(pictures):
+        still = hash(picture) if still is None else still
+        if hash(picture) != still:
+            _stills.pop(key, None)
+            yield picture
+            yield from pictures
+        elif count and time.monotonic() > late_s:
+            _stills[key] = still
+            cause = "it gives one still picture that never changes, and not a stream"
+            raise InputError(camera.shown, cause, "give a live address, or use `canthus identify`")

@@ -16,7 +16,7 @@ from camera_support import MediaServer
 from PIL import Image
 
 from canthus.models.errors import InputError
-from canthus.stream.capture import opening, tls
+from canthus.stream.capture import opening, polling, tls
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.capture.sources import camera_frames
 
@@ -57,7 +57,7 @@ def certificates(program, tmp_path_factory):
 
 
 @contextmanager
-def snapshots(kind="JPEG", certificate=None, step=20):
+def snapshots(kind="JPEG", certificate=None):
     """A camera whose every answer is one picture, each redder than the last."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -68,8 +68,8 @@ def snapshots(kind="JPEG", certificate=None, step=20):
                 self.headers["authorization"]
                 == f"Basic {base64.b64encode(LOGIN.encode()).decode()}"
             ):
-                server.served += 1
-                Image.new("RGB", (320, 240), (step * server.served, 30, 30)).save(picture, kind)
+                server.red += server.step
+                Image.new("RGB", (320, 240), (server.red, 30, 30)).save(picture, kind)
             self.send_response(200 if picture.tell() else 401)
             self.send_header("WWW-Authenticate", 'Basic realm="camera"')
             self.send_header("Content-Type", f"image/{kind.lower()}")
@@ -81,7 +81,8 @@ def snapshots(kind="JPEG", certificate=None, step=20):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.served, server.handle_error = [], 0, lambda *_: None
+        server.requests, server.handle_error = [], lambda *_: None
+        server.red, server.step = 0, 10
         if certificate:
             server.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             server.context.load_cert_chain(certificate, certificate.with_suffix(".key"))
@@ -172,15 +173,17 @@ def test_an_address_that_gives_one_picture_is_asked_again_and_again(path, kind):
             frames = [stream.frame(stream.decoder.decode(packet)[0], 0) for packet in packets]
     assert all(packet.is_keyframe for packet in packets)
     reds = [frame.rgb(0, 0, 320, 240)[9, 9, 0] for frame in frames]
-    assert reds == pytest.approx([20 * (server.served - n) for n in (3, 2, 1, 0)], abs=4)
+    assert reds == pytest.approx([server.red - 10 * n for n in (3, 2, 1, 0)], abs=4)
 
 
-@pytest.mark.parametrize(("step", "stills"), [(0, [False, False, True, True]), (20, [False] * 4)])
-def test_an_address_whose_picture_never_changes_is_known_for_a_still(step, stills):
-    with snapshots(step=step) as server:
-        camera = Camera(name="door", address=server.url, fps=60)
-        with opening.open_stream(camera, threading.Event(), insist=True) as stream:
-            assert [stream.is_still() for _ in islice(stream.packets, 4)] == stills
+def test_a_picture_that_never_changes_is_refused_as_a_still_until_it_does(monkeypatch):
+    monkeypatch.setattr(polling, "STILL_AFTER_S", 0.3)
+    with snapshots() as server:
+        server.step = 0
+        with pytest.raises(InputError, match="one still picture"):
+            first_picture(server.url)
+        server.red = 200  # between two connections, and for good
+        assert first_picture(server.url).rgb(0, 0, 8, 8)[0, 0, 0] == pytest.approx(200, abs=4)
 
 
 def test_a_usb_camera_is_asked_for_its_size_compressed_if_it_can(monkeypatch, blank_video):
