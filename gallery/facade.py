@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from canthus.gallery.describe.templates import TemplateMaker
     from canthus.gallery.enrol.enrolment import Enroller, FileVerdict
     from canthus.gallery.enrol.intake import File, Given
+    from canthus.gallery.enrol.layout import Layout
     from canthus.gallery.match.recognizer import Recognizer
     from canthus.gallery.match.scan_recognizer import ScanRecognizer
     from canthus.gallery.match.verdict import Sighting
@@ -127,6 +128,18 @@ class Gallery:
         if terms != NO_TERMS and any(verdict.status == "repeat" for verdict in verdicts):
             self.store.set_terms(self.person(who.id or who.name).id, terms)
         return verdicts
+
+    def layout_of(self, folder: str | os.PathLike[str]) -> "Layout":
+        """Whose files are whose in a folder of people. Nothing is stored."""
+        from canthus.gallery.enrol.layout import read_layout
+
+        refuse_address(folder)
+        with self._matching:
+            return read_layout(
+                Path(folder),
+                lambda lots: self._enroller.are_different_people(lots),
+                [person.name for person in self.people()],
+            )
 
     def identify(
         self, source: "File", colour: Path | None = None, intrinsics: str | None = None

@@ -38,7 +38,9 @@ def enroll(
     ] = None,
     folder: Annotated[
         Path | None,
-        typer.Option("--from", metavar="DIR", help="A folder with a folder per person."),
+        typer.Option(
+            "--from", metavar="DIR", help="A folder of files or folders named for people."
+        ),
     ] = None,
     camera: Annotated[
         str | None,
@@ -69,7 +71,7 @@ def enroll(
     from canthus.app.commands.live import settings_of
     from canthus.gallery import Gallery
     from canthus.gallery.enrol.intake import SUFFIXES
-    from canthus.gallery.media.folders import person_folders, usable_files
+    from canthus.gallery.media.folders import entries
     from canthus.gallery.records import checked_consent, checked_expiry
 
     if name and Path(name).suffix.lower() in SUFFIXES and Path(name).is_file():
@@ -77,7 +79,7 @@ def enroll(
     consent, expires = checked_consent(consent), checked_expiry(expires)
     work: dict[str, list[Given]] = {name or "": list(files or ())}
     if folder:
-        work = {path.name: [path] for path in person_folders(folder)}
+        entries(folder)  # a wrong folder is told of before any gallery is made
     tally, people = Counter[str](), 0
     settings = settings_of(context, config, None)
     with (
@@ -87,8 +89,8 @@ def enroll(
         if name and camera:
             source = next((one for one in settings.cameras if one.name == camera), camera)
             work[name].append(_sweep(enrolled, source, seconds))
-        for stray in usable_files(folder, SUFFIXES) if folder else ():
-            output.note(f"{stray} is passed over; move it into the folder of the person it shows")
+        if folder:
+            work = _people_in(enrolled, folder, failures)
         with output.progress("Enrolling", len(work) if folder else None) as advance:
             for who, sources in work.items():
                 with failures.caught():
@@ -103,6 +105,17 @@ def enroll(
                 f"{tally['added']} added, {tally['repeat']} repeated, {tally['refused']} refused"
             )
             output.note(f"{people} of {len(work)} people are enrolled; files: {counts}")
+
+
+def _people_in(
+    gallery: "Gallery", folder: Path, failures: output.Failures
+) -> "dict[str, list[Given]]":
+    layout = gallery.layout_of(folder)
+    for stray in layout.strays:
+        output.note(f"{stray} is passed over; move it into the folder of the person it shows")
+    for problem in layout.refused:
+        failures.add(problem)
+    return {name: [*paths] for name, paths in layout.people.items()}
 
 
 def _sweep(gallery: "Gallery", camera: "Camera | str", seconds: float) -> "Sweep":

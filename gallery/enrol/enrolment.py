@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -24,8 +25,11 @@ from canthus.models.errors import InputError, Reason
 from canthus.models.options import EvidenceName, Options
 from canthus.models.scoring.decision import CAUTIOUS_SIZE, Calibration, against_cohort
 from canthus.models.scoring.evidence import Summary
+from canthus.models.scoring.look import HALF_TURN_DEG
 
 MOST_VIEWS = 200
+_LOTS_SAMPLED, _FILES_TRIED = 5, 4
+"""Enough for a wrong or an unusable file not to decide whether a folder is one person's."""
 NO_PICTURE = "cameras need a photo too, since the scan has no picture of the face"
 UNCHECKED = "it could not be compared with the other files of {}, so make sure that it is them"
 LEFT_OUT = "left out {} more, which may be of someone else; check the views"
@@ -89,6 +93,25 @@ class Enroller:
             for same in (at for at, other in offers.items() if other.digest == offer.digest):
                 verdicts[same] = FileVerdict(verdicts[same].source, "refused", message, reason)
         return verdicts
+
+    def are_different_people(self, lots: Sequence[Sequence[Source]]) -> bool:
+        """Whether no one person is in most of these lots, by one usable file from a few of them."""
+        offers = dict(enumerate(islice(filter(None, map(self._sample, lots)), _LOTS_SAMPLED)))
+        pictured = {index: offer for index, offer in offers.items() if offer.views}
+        if len(pictured) > 1:
+            return 2 * len(self._of_one_person([], pictured)) <= len(pictured)
+        surfaces = {index: offer.scan.surface for index, offer in offers.items() if offer.scan}
+        same = list(of_one_person([], surfaces).values())
+        return False in same and 2 * same.count(False) >= len(same)
+
+    def _sample(self, lot: Sequence[Source]) -> Offer | None:
+        """A profile is unlike even its owner's other pictures, so it will not do."""
+        for source in lot[:_FILES_TRIED]:
+            with suppress(InputError):
+                offer = read_offer(source, self._maker)
+                if offer.scan or any(one.face.turn_deg <= HALF_TURN_DEG for _, one in offer.views):
+                    return offer
+        return None
 
     def _read(
         self, name: str, sources: Iterable[Source], views: list[View], scans: list[Scan]

@@ -1,5 +1,6 @@
 """Turns what a caller hands over into what enrolment and identification read."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from PIL import Image as Pillow
 
 from canthus.gallery.describe.scans import SCAN_SUFFIXES
 from canthus.gallery.enrol.enrolment import FileVerdict
@@ -16,7 +18,7 @@ from canthus.gallery.enrol.sweeps import Sweep
 from canthus.gallery.enrol.views import Offer
 from canthus.gallery.media.depth_frames import is_depth_picture
 from canthus.gallery.media.folders import belongings, usable_files
-from canthus.gallery.media.photos import PHOTO_SUFFIXES, as_upload
+from canthus.gallery.media.photos import IN_MEMORY, PHOTO_SUFFIXES, as_upload
 from canthus.gallery.media.video import VIDEO_SUFFIXES
 from canthus.gallery.records import Upload
 from canthus.gallery.store.copies import TemporaryFaces
@@ -24,13 +26,24 @@ from canthus.models.arrays import Image
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame
 
-File: TypeAlias = str | os.PathLike[str] | Upload | Image
-"""A path, a file's bytes, or an RGB picture in memory."""
+File: TypeAlias = (
+    str
+    | os.PathLike[str]
+    | Upload
+    | bytes
+    | bytearray
+    | memoryview
+    | io.IOBase
+    | Image
+    | Pillow.Image
+)
+"""A path, a named file's bytes, a photo's bytes or open file, or a picture in memory."""
 Given: TypeAlias = File | Iterable[File] | Iterable[Frame] | Sweep | Offer
 
 SUFFIXES = PHOTO_SUFFIXES | SCAN_SUFFIXES | VIDEO_SUFFIXES
 _READ_FROM_DISK = (SUFFIXES - PHOTO_SUFFIXES) | {".mtl"}
-_FILE_TYPES = (str, os.PathLike, Upload, np.ndarray)
+_BYTES, _PICTURES = (bytes, bytearray, memoryview), (np.ndarray, Pillow.Image)
+_FILE_TYPES = (str, os.PathLike, Upload, io.IOBase, *_BYTES, *_PICTURES)
 
 
 def has_depth(file: Path | Upload) -> bool:
@@ -38,9 +51,18 @@ def has_depth(file: Path | Upload) -> bool:
 
 
 def one_file(file: File) -> Path | Upload:
-    if isinstance(file, np.ndarray):
+    if isinstance(file, str | os.PathLike):
+        return Path(file)
+    if isinstance(file, _PICTURES):
         return as_upload(file)
-    return file if isinstance(file, Upload) else Path(file)
+    if isinstance(file, io.BufferedIOBase | io.RawIOBase) and not file.closed:
+        file = file.read() or b""
+    if isinstance(file, _BYTES):
+        return Upload(IN_MEMORY, bytes(file))
+    if isinstance(file, Upload):
+        return file
+    fix = "give a path, bytes, a file that is open for reading bytes, an array or a Pillow image"
+    raise InputError(IN_MEMORY, f"this {type(file).__name__} cannot be read", fix)
 
 
 def is_video(file: Path | Upload) -> bool:
@@ -111,7 +133,7 @@ class Intake:
     def _listed(self, given: Given) -> list[Source]:
         if isinstance(given, Sweep | Offer):
             return [given]
-        if not isinstance(given, _FILE_TYPES):
+        if isinstance(given, Iterable) and not isinstance(given, _FILE_TYPES):
             rest: Iterator[Any] = iter(given)
             first = list(islice(rest, 1))
             if first and isinstance(first[0], _FILE_TYPES):

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,8 @@ MAX_UPLOAD_PIXELS = 52_000_000
 """Lower, since an upload is decoded in a process that has cameras to serve."""
 MAX_SIDE = 32_000
 """OpenCV resamples nothing over 32,766 pixels a side, and a search adds a margin."""
+IN_MEMORY = "picture"
+"""What messages call a picture that has no file."""
 
 # Pillow knows many more formats, and runs other programs to read some of them.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "PPM")
@@ -40,44 +43,80 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 def read_photo(source: Path | Upload) -> Image:
     """(height, width, 3) uint8 at full size. The content decides the format, not the suffix."""
     max_pixels = MAX_UPLOAD_PIXELS if isinstance(source, Upload) else MAX_PIXELS
-    too_large = InputError(
-        source, f"the picture has over {max_pixels / 1e6:g} megapixels", "scale it down"
-    )
+    with _explained(source, max_pixels):
+        try:
+            with (
+                io.BytesIO(source.data)
+                if isinstance(source, Upload)
+                else source.open("rb") as file,
+                Pillow.open(file, formats=_FORMATS) as photo,
+            ):
+                check_size(source, *photo.size, max_pixels)
+                ImageOps.exif_transpose(photo, in_place=True)
+                return _to_array(_to_rgb(photo))
+        except UnidentifiedImageError:
+            size = len(source.data) if isinstance(source, Upload) else source.stat().st_size
+            cause = "the file is not a picture that can be read" if size else "the file is empty"
+            raise InputError(source, cause, "give a JPEG, PNG, HEIC or WebP photo") from None
+
+
+def upright_rgb(name: str, photo: Pillow.Image) -> Image:
+    """A caller's image as `read_photo` gives its file. The image itself is left as it is."""
+    with _explained(name, MAX_UPLOAD_PIXELS):
+        check_size(name, *photo.size)
+        return _to_array(_to_rgb(ImageOps.exif_transpose(photo)))
+
+
+def as_upload(picture: Image | Pillow.Image) -> Upload:
+    """A picture in memory as a lossless file, so that it takes the same way as any other."""
+    if isinstance(picture, Pillow.Image):
+        picture = upright_rgb(IN_MEMORY, picture)
+    check_array(IN_MEMORY, picture)
+    buffer = io.BytesIO()
+    Pillow.fromarray(picture).save(buffer, "TIFF")
+    return Upload(IN_MEMORY, buffer.getvalue())
+
+
+def check_array(name: str, picture: Image) -> None:
+    """Raise InputError unless it is a picture in grey, RGB or RGBA."""
+    shaped = picture.size and (picture.ndim == 2 or picture.shape[2:] in {(3,), (4,)})
+    if picture.dtype != np.uint8 or not shaped:
+        cause = f"the array is {picture.dtype} of shape {picture.shape}"
+        raise InputError(name, cause, "give uint8 RGB of shape (height, width, 3)")
+
+
+def check_size(
+    source: object, width: int, height: int, max_pixels: int = MAX_UPLOAD_PIXELS
+) -> None:
+    if not width * height:
+        raise InputError(source, f"the picture is {width}x{height}", "give one with a face in it")
+    if width * height > max_pixels:
+        raise _too_large(source, max_pixels)
+    if max(width, height) > MAX_SIDE:
+        cause = f"the picture is {width}x{height}, over {MAX_SIDE:,} on a side"
+        raise InputError(source, cause, "crop it, or scale it down")
+
+
+def _too_large(source: object, max_pixels: int) -> InputError:
+    cause = f"the picture has over {max_pixels / 1e6:g} megapixels"
+    return InputError(source, cause, "scale it down")
+
+
+@contextmanager
+def _explained(source: object, max_pixels: int) -> Iterator[None]:
+    """Turns Pillow's failures into InputError."""
     try:
-        with (
-            io.BytesIO(source.data) if isinstance(source, Upload) else source.open("rb") as file,
-            Pillow.open(file, formats=_FORMATS) as photo,
-        ):
-            if photo.width * photo.height > max_pixels:
-                raise too_large
-            if max(photo.size) > MAX_SIDE:
-                cause = f"the picture is {photo.width}x{photo.height}, over {MAX_SIDE:,} on a side"
-                raise InputError(source, cause, "crop it, or scale it down")
-            ImageOps.exif_transpose(photo, in_place=True)
-            return _to_array(_to_rgb(photo))
+        yield
     except Pillow.DecompressionBombError:
-        raise too_large from None
+        raise _too_large(source, max_pixels) from None
     except MemoryError:
         raise InputError(source, "there is too little memory to read it", "scale it down") from None
-    except UnidentifiedImageError:
-        size = len(source.data) if isinstance(source, Upload) else source.stat().st_size
-        cause = "the file is not a picture that can be read" if size else "the file is empty"
-        raise InputError(source, cause, "give a JPEG, PNG, HEIC or WebP photo") from None
+    except AssertionError:  # how Pillow tells of an image whose file was closed before it was read
+        raise InputError(source, "its file is closed", "call its `load` before closing") from None
     except _DAMAGE as error:
         if isinstance(error, OSError) and error.filename:
             raise InputError(source, str(error.strerror).lower(), "check the path") from None
         raise InputError(source, "the picture is damaged or cut off", "copy it again") from None
-
-
-def as_upload(picture: Image) -> Upload:
-    """A picture in memory as a lossless file, so that it takes the same way as any other."""
-    shaped = picture.size and (picture.ndim == 2 or picture.shape[2:] in {(3,), (4,)})
-    if picture.dtype != np.uint8 or not shaped:
-        cause = f"the array is {picture.dtype} of shape {picture.shape}"
-        raise InputError("picture", cause, "give uint8 RGB of shape (height, width, 3)")
-    buffer = io.BytesIO()
-    Pillow.fromarray(picture).save(buffer, "TIFF")
-    return Upload("picture", buffer.getvalue())
 
 
 def _to_array(photo: Pillow.Image) -> Image:
