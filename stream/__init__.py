@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from canthus.stream.archive.replays import replay
     from canthus.stream.capture.cameras import Scope
     from canthus.stream.events import Event, EventType
+    from canthus.stream.feed import Feed
     from canthus.stream.journal.subscriber import MissedEvents, subscribe
 
-__all__ = ["Event", "EventType", "MissedEvents", "Scope", "replay", "subscribe"]
+__all__ = ["Event", "EventType", "Feed", "MissedEvents", "Scope", "replay", "subscribe"]
 
 _HOMES = {
     "Event": "events",
     "EventType": "events",
+    "Feed": "feed",
     "MissedEvents": "journal.subscriber",
     "Scope": "capture.cameras",
     "replay": "archive.replays",

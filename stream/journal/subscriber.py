@@ -62,7 +62,7 @@ class MissedEvents(CanthusError):
 
 
 class Subscription:
-    """An iterator of events, for `for` and for `async for`. It ends only when a replay does."""
+    """An iterator of events, for plain and for asyncio code. It ends only when a replay does."""
 
     def __init__(self, line: Line, pull: Pull) -> None:
         self._line, self._pull = line, pull
@@ -161,6 +161,12 @@ class Subscription:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         self.close()
 
 

@@ -115,7 +115,7 @@ def test_a_position_from_another_journal_is_refused(journal, keys):
 def test_asyncio_loses_nothing_to_cancelled_waits(journal, keys):
     async def listen(publisher):
         seen = []
-        with subscribe(gallery=journal.store.folder, since=0) as events:
+        async with subscribe(gallery=journal.store.folder, since=0) as events:
             while len(seen) < 20:
                 try:
                     seen.append((await asyncio.wait_for(anext(events), 0.002)).seq)
