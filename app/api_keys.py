@@ -23,6 +23,8 @@ class Role(StrEnum):
     """Sees cameras, events, visits and people, and changes nothing."""
     IDENTIFY_ONLY = "identify-only"
     """Asks who is in a photo, and nothing else."""
+    POST_ONLY = "post-only"
+    """Posts a camera's pictures, which become events, and nothing else."""
     ADMIN = "admin"
 
 

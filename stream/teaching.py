@@ -126,9 +126,7 @@ class Teacher:
             if claimed or claim.name:
                 correction = self._learn(gallery, track, claim, claimed)
             else:
-                is_named = corrections.named_id(self._journal.database, track) is not None
-                lookalike_id = self._classifier.correct(track) if is_named else None
-                correction = Correction(track, None, lookalike_id=lookalike_id)
+                correction = Correction(track, None, lookalike_id=self._deny(gallery, track))
             try:
                 self._replace(track, correction, first_seq)
             except CanthusError:  # nothing may stay learnt that cannot be undone
@@ -180,6 +178,18 @@ class Teacher:
             raise CanthusError(_NO_GOOD_LOOK)
         person = claimed or gallery.person(who.name)
         return Correction(track, person.id, view_ids, enrolled=not claimed)
+
+    def _deny(self, gallery: Gallery, track: str) -> str | None:
+        """Store a look-alike, if the visit got a name. Returns its id."""
+        from canthus.stream.pictures import lessons
+
+        if (named_id := corrections.named_id(self._journal.database, track)) is None:
+            return None
+        if self._last(track).media_time is not None:
+            return self._classifier.correct(track)
+        if not (snapshots := self._album.snapshots(track)):  # the classifier sees no posted picture
+            raise CanthusError(_NOT_HELD)
+        return lessons.add_lookalike(gallery, snapshots, named_id)
 
     def _replace(self, track: str, correction: Correction | None, first_seq: int = 0) -> None:
         with self._journal.database.transaction() as connection:

@@ -119,7 +119,7 @@ def log_in(request: Request, shared: Shared, key: Annotated[str, Form()] = "") -
     if holder is None:
         return login_page("That is not the key.", 401)
     if holder.role not in for_viewers.roles:
-        return login_page("That key only identifies photos. It does not open the console.", 403)
+        return login_page("That key is only for sending photos. It does not open the console.", 403)
     response = RedirectResponse("./", 303)
     response.set_cookie(
         shared.credentials.sessions.cookie_name,

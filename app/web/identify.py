@@ -1,12 +1,22 @@
-"""/identify: who is in a photo."""
+"""/identify and /pictures: who is in a photo, as an answer alone or as events in the journal."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
-from fastapi import APIRouter, UploadFile
+from fastapi import APIRouter, Form, UploadFile
+from pydantic import AwareDatetime
 
 from canthus.app.results import FaceResult
 from canthus.app.web.context import MAX_PHOTO_BYTES, Shared, received
-from canthus.app.web.permissions import for_identifiers
+from canthus.app.web.permissions import for_identifiers, for_posters
+from canthus.models.errors import InputError
+from canthus.stream.capture.cameras import CameraName
+from canthus.stream.pictures.posted import Entered, PostedPicture, enter
+
+OLDEST_PICTURE = timedelta(hours=1)
+"""Its events ring doorbells, so it has to be news."""
+CLOCK_SLACK = timedelta(minutes=1)
 
 router = APIRouter(tags=["identify"])
 
@@ -23,3 +33,29 @@ async def identify(shared: Shared, file: UploadFile) -> Identification:
     upload = await received(file)
     sightings = await shared.in_turn(lambda: shared.gallery.identify(upload))
     return Identification([FaceResult.of(sighting) for sighting in sightings])
+
+
+@router.post("/pictures", max_body_size=MAX_PHOTO_BYTES)
+@for_posters
+async def post_picture(
+    shared: Shared,
+    file: UploadFile,
+    camera: Annotated[CameraName, Form()],
+    time: Annotated[AwareDatetime | None, Form(description="When it was taken.")] = None,
+    occasion: Annotated[
+        str | None, Form(max_length=200, description="Shared by pictures of one happening.")
+    ] = None,
+) -> Entered:
+    """Enter each face in a camera's picture in the journal. Posting it again adds nothing."""
+    now = datetime.now(UTC)
+    if time and not now - OLDEST_PICTURE <= time <= now + CLOCK_SLACK:
+        fix = "check the sender's clock, or leave it out"
+        raise InputError("time", f"{time.isoformat()} is not within the last hour", fix)
+    picture = PostedPicture(await received(file), camera, min(time or now, now), occasion)
+
+    def work() -> Entered:
+        entered = enter(picture, shared.gallery, shared.journal, shared.service.pictures)
+        shared.service.announce(shared.journal.last_seq())
+        return entered
+
+    return await shared.in_turn(work)

@@ -27,6 +27,7 @@ class Permission:
 for_admins = Permission()
 for_viewers = Permission(frozenset([Role.ADMIN, Role.VIEWER]))
 for_identifiers = Permission(frozenset([Role.ADMIN, Role.IDENTIFY_ONLY]))
+for_posters = Permission(frozenset([Role.ADMIN, Role.POST_ONLY]))
 for_every_key = Permission(frozenset(Role))
 for_anyone = Permission(needs_key=False)
 for_signed_links = Permission(needs_key=False, from_any_site=True)

@@ -57,6 +57,8 @@ class Album:
 
     def keep(self, track: str, snapshots: Sequence[Snapshot], person_id: str | None) -> None:
         """In place of the visit's earlier ones. If the disk fails, they are still in memory."""
+        if self._keeping == "off":
+            return
         if correction := corrections.find(self._journal.database, track):
             person_id = correction.person_id
         with self._lock:

@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from canthus.gallery import Gallery
+from canthus.gallery.describe.describer import Describer
 from canthus.gallery.enrol.linking import SAME_PERSON_SCORE
 from canthus.gallery.enrol.views import SMALLEST_PUPILS_PX, Offer, cropped_view, offered_view
 from canthus.gallery.match.verdict import verdict
@@ -47,9 +48,9 @@ def objections(
     if not snapshots:
         return []
     recognizer, faces = gallery.recognizer(), [*map(_opened, snapshots)]
-    describer = recognizer.describer
-    evidence = Evidence(describer.look(describer.observe(frame, face)) for frame, face in faces)
-    comparison = recognizer.compare(evidence, {}, faces[0][1].pupils_px)
+    comparison = recognizer.compare(
+        _evidence(recognizer.describer, faces), {}, faces[0][1].pupils_px
+    )
     said, standing = verdict(comparison, final=True), comparison.standing
     if said.outcome is Outcome.NAMED and said.best:
         like = said.best.person
@@ -63,6 +64,17 @@ def objections(
         if score < SAME_PERSON_SCORE:
             return [f"this face is unlike {claimed.name}, whose name a stranger may then get"]
     return []
+
+
+def add_lookalike(gallery: Gallery, snapshots: Sequence[Snapshot], person_id: str) -> str:
+    """Keep this face from that person's name. Returns the look-alike's id."""
+    recognizer = gallery.recognizer()
+    evidence = _evidence(recognizer.describer, [*map(_opened, snapshots)])
+    return recognizer.add_lookalike(person_id, evidence).id
+
+
+def _evidence(describer: Describer, faces: Sequence[tuple[Still, Face]]) -> Evidence:
+    return Evidence(describer.look(describer.observe(frame, face)) for frame, face in faces)
 
 
 def _opened(snapshot: Snapshot) -> tuple[Still, Face]:

@@ -37,6 +37,9 @@ class Cameraless:
     def unname(self, track):
         """No visit is under way."""
 
+    def announce(self, seq):
+        """Whoever waits for events here polls the journal."""
+
     def wait_for_events(self, since, timeout_s):
         time.sleep(min(timeout_s, 0.05))
         return self.journal.last_seq() > since
