@@ -17,6 +17,8 @@ class Reason(StrEnum):
     AMBIGUOUS = "ambiguous"
     WEAK_EVIDENCE = "weak_evidence"
     NOT_COMPARABLE = "not_comparable"
+    FLAT = "flat"
+    NO_SIGN_OF_LIFE = "no_sign_of_life"
 
 
 class CanthusError(Exception):

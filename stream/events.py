@@ -62,6 +62,11 @@ class Event(BaseModel):
     """On `camera_down`: what went wrong."""
     corrected: bool = False
     """Whether `person`, and the verdict's `type`, are a person's word and not Canthus's."""
+    live: bool | None = None
+    """True once the face has shown depth or movement of its own, false if it has moved enough to
+    tell and stayed flat, and otherwise null."""
+    recording: str | None = None
+    """The file of an imported event, in which `media_time` counts. Its `seq` is 0."""
 
     @field_serializer("time", when_used="json-unless-none")
     def _utc_milliseconds(self, time: datetime) -> str:

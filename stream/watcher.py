@@ -121,12 +121,15 @@ class Watcher:
             yield from self._depart(track)
 
     def see(self, frame: Frame, time: datetime | None = None) -> Exchange:
-        yield from self._resume(frame)
+        yield from self._resume(frame.time_s)
         self._now_s = now_s = frame.time_s
         search = self.is_search_due(now_s)
         due = [t for t in self._tracker.tracks if self._sensor.can_glance and self._is_due(t)]
         if not (search or due):
             return
+        if frame.grey.shape != self._shape:
+            self._resize(frame.grey.shape)
+            due, search = list(self._tracker.tracks), True
         for track in due:
             self._followed[track].tried_s = now_s
         if search:
@@ -138,8 +141,8 @@ class Watcher:
             yield from self._depart(track)
 
     def close(self) -> Exchange:
-        """The source has ended, and with it every visit."""
-        self._tracker = Tracker()
+        """The source has ended, and with it every visit. Any further frame starts afresh."""
+        self._tracker, self._shape, self._searched_s = Tracker(), (), -math.inf
         for track in list(self._followed):
             yield from self._depart(track)
 
@@ -160,28 +163,28 @@ class Watcher:
                 overlays.append(Overlay(id, face.box, corners, rays, label, advice.standing))
         return overlays
 
-    def _resume(self, frame: Frame) -> Exchange:
-        """Carry the tracks over a wait, a gap in the frames, or a change of their size."""
-        shape, pause_s = frame.grey.shape, frame.time_s - self._now_s
+    def _resume(self, time_s: float) -> Exchange:
+        """Carry the tracks over a wait, or a gap in the frames."""
+        pause_s = time_s - self._now_s
         is_gap = pause_s > max(LOST_S, GAP_PERIODS * self._period_s)
         if self._has_waited:
             for track in self._tracker.tracks:
                 if not track.missed:
-                    track.halt(frame.time_s - QUICK_S)
+                    track.halt(time_s - QUICK_S)
         elif self._shape:
             self._period_s = pause_s
         self._has_waited = False
         if is_gap and pause_s > LONGEST_GAP_S:
             yield from self.close()
-        if self._shape and (is_gap or shape != self._shape):
-            doubt = Doubt.LOST if is_gap else Doubt.CROSSED
+        elif is_gap:
+            self._tracker.interrupt(time_s - QUICK_S, Doubt.LOST, np.ones(2))
+
+    def _resize(self, shape: tuple[int, ...]) -> None:
+        if self._shape:
             stretch = np.divide(shape, self._shape)[::-1]
-            self._tracker.interrupt(frame.time_s - QUICK_S, doubt, stretch)
-        if shape != self._shape:
-            self._shape, self._searched_s = shape, -math.inf
-            self._sensor.start(*shape)
-            for followed in self._followed.values():
-                followed.tried_s = -math.inf
+            self._tracker.interrupt(self._now_s - QUICK_S, Doubt.CROSSED, stretch)
+        self._shape = shape
+        self._sensor.start(*shape)
 
     def _is_at_rest(self, track: Track) -> bool:
         followed = self._followed[track]
