@@ -19,7 +19,8 @@ from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
 from canthus.models.face.frames import Still
 from canthus.models.rgd import error_vector, fit_model
-from canthus.stream.archive.replays import Summary, replay
+from canthus.stream.archive.replays import replay
+from canthus.stream.archive.summary import Summary
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.events import EventType
 from canthus.stream.service import Service, Site

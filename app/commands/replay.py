@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -15,6 +17,7 @@ from canthus.app.arguments import (
     GalleryOption,
     gallery_folder,
     matching,
+    moment,
 )
 from canthus.app.commands.keys import KeysOption
 from canthus.app.commands.live import camera_named, settings_of
@@ -27,6 +30,51 @@ _SUBSCRIBER_GRACE_S = 5.0
 SkimOption = Annotated[
     bool, typer.Option("--skim", help="Decode only key frames, and all frames around each change.")
 ]
+JobsOption = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="How many workers. Default: one for each core."),
+]
+DaskOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
+]
+
+
+def _start(text: str) -> datetime:
+    """Unlike `moment`, it leaves a time with no offset for --zone to place."""
+    if not 1970 < moment(text).year < 8000:
+        raise typer.BadParameter(f"{text!r} is not the time of a recording")
+    return datetime.fromisoformat(text)
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise typer.BadParameter(f"there is no zone {name!r}; name it like Europe/Paris") from None
+
+
+StartOption = Annotated[
+    datetime | None,
+    typer.Option(parser=_start, metavar="TIME", help="When the first recording began."),
+]
+ZoneOption = Annotated[
+    ZoneInfo | None,
+    typer.Option(parser=_zone, metavar="NAME", help="The recorder's time zone. Default: yours."),
+]
+
+
+@contextmanager
+def showing_share(description: str) -> Iterator[Callable[[float], None]]:
+    """A bar on a terminal. Yields a function that sets it, from 0 to 1."""
+    shown = 0.0
+
+    def show(share: float) -> None:
+        nonlocal shown
+        advance(share - shown)
+        shown = share
+
+    with output.progress(description, 1.0) as advance:
+        yield show
 
 
 def register(app: typer.Typer) -> None:
@@ -44,8 +92,10 @@ def replay(
     config: ConfigOption = None,
     camera: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Apply this camera's zones and smallest face."),
+        typer.Option(metavar="NAME", help="Apply this camera's mounting, zones and the like."),
     ] = None,
+    start: StartOption = None,
+    zone: ZoneOption = None,
     gallery: GalleryOption = None,
     annotate: Annotated[
         Path | None,
@@ -57,40 +107,31 @@ def replay(
     ] = None,
     keys: KeysOption = None,
     skim: SkimOption = False,
-    jobs: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="How many workers. Default: one for each core."),
-    ] = None,
+    jobs: JobsOption = None,
     checkpoint: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keep finished work there, and resume from it."),
     ] = None,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
-    ] = None,
+    dask: DaskOption = None,
 ) -> None:
     """Print the events of recordings, as fast as possible."""
     from canthus.stream.archive import replays
 
     settings = settings_of(context, config, None)
     scope = None if camera is None else camera_named(camera, settings)
-    folder, shown = gallery_folder(settings.gallery), 0.0
-
-    def show(share: float) -> None:
-        nonlocal shown
-        advance(share - shown)
-        shown = share
-
+    folder = gallery_folder(settings.gallery)
     with (
         output.Failures() as failures,
         existing_or_empty(folder) as present,
         _publishing(publish, settings.keys, present) as announce,
-        output.progress("Replaying", 1.0) as advance,
+        showing_share("Replaying") as show,
         replays.replay(
             videos,
             folder,
             settings.options,
             scope=scope,
+            start=start,
+            zone=zone,
             skim=skim,
             jobs=jobs,
             annotate=annotate,
@@ -103,6 +144,8 @@ def replay(
         for event in run:
             output.event(event)
             announce(event)
+        if whose := run.summary.whose_times():
+            output.note(whose)
         if resumed := run.summary.resumed:
             output.note(f"{resumed} of {run.summary.pieces} pieces were already done")
 

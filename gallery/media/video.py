@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import struct
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -13,21 +14,30 @@ import av
 from canthus.gallery.media.folders import usable_files
 from canthus.gallery.media.mounting import Mounting
 from canthus.gallery.media.photos import PHOTO_SUFFIXES, read_photo
+from canthus.gallery.media.recorder_clocks import container_time, recorder_readings
 from canthus.gallery.media.video_frame import VideoFrame
 from canthus.gallery.media.video_reader import TimedPacket, VideoReader
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame, Still
 
 VIDEO_SUFFIXES = frozenset(
-    {".264", ".3gp", ".avi", ".dav", ".flv", ".h264", ".h265", ".m2ts", ".m4v", ".mkv", ".mov"}
-    | {".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
+    {".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts"}
+    | {".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
+    | {".wmv"}
 )
+"""A file with one of these is meant to be a video. One without may be a video all the same."""
 MAX_FRAME_PIXELS = 8192 * 4608
 FRAME_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}
 """For FFmpeg, which decodes frames to probe a stream, and whose frames may grow later."""
 FOLDER_FRAME_RATE = 10.0
 """Pictures carry no clock, so a folder of them plays at this many a second."""
-_PLAYABLE = "check that it plays in a video player"
+_TEXT_ART = {"adf", "bin", "idf", "tty", "xbin"}
+"""FFmpeg draws a text file as a video, by its suffix."""
+_PLAYLISTS = {"concat", "dash", "hls"}
+
+
+class CutOffError(InputError):
+    """The file is a video, and none of it can be read."""
 
 
 class Recording:
@@ -38,6 +48,8 @@ class Recording:
         self.has_packets = not path.is_dir()
         """False for a folder, which has only `frames`."""
         self.started_at: datetime | None = None
+        self.made_at: datetime | None = None
+        """What the container says. It is local time if it has no offset."""
         self.duration_s: float | None = None
         self._container: av.container.InputContainer | None = None
         if not self.has_packets:
@@ -50,7 +62,7 @@ class Recording:
         self._video = VideoReader(container, mounting)
         if container.duration:
             self.duration_s = container.duration / av.time_base
-        self.started_at = _creation_time(container.metadata.get("creation_time", ""))
+        self.made_at = container_time(container.metadata)
 
     def __enter__(self) -> Self:
         return self
@@ -58,6 +70,23 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         if self._container:
             self._container.close()
+
+    @property
+    def is_seekable(self) -> bool:
+        """Whether a stretch can be read without all that comes before it."""
+        return self.has_packets and self._video.is_seekable
+
+    @property
+    def is_playlist(self) -> bool:
+        return bool(self._container and self._container.format.name in _PLAYLISTS)
+
+    def recorder_clock(self) -> Iterator[tuple[float, datetime]]:
+        """Each key frame's time and what the recorder's clock read, if the stream tells that.
+
+        A reading with no offset is local time. This uses up the packets.
+        """
+        if self._container:
+            yield from recorder_readings(self.path, self._container, self.packets())
 
     def frames(self, start_s: float = 0.0, end_s: float = math.inf) -> Iterator[Frame]:
         """The frames from `start_s` up to `end_s`. Damage is raised after the frames that read."""
@@ -79,7 +108,7 @@ class Recording:
     def raise_damage(self) -> None:
         """Raises InputError if what has been read and decoded so far was damaged."""
         if self._video.is_blank:
-            raise InputError(self.path, "no frame could be decoded", _PLAYABLE)
+            raise _unplayable(self.path, "no frame could be decoded")
         if (time_s := self._video.damaged_at_s) is not None:
             cause = f"the video is damaged or cut off at {time_s:.1f} s"
             raise InputError(self.path, cause, "the frames that could be read were used")
@@ -107,11 +136,11 @@ def _open(path: Path) -> av.container.InputContainer:
     except OSError as error:
         raise InputError(path, str(error.strerror).lower(), "check the path") from None
     except av.FFmpegError:
-        raise InputError(path, "not a video, or a damaged one", _PLAYABLE) from None
+        raise _unplayable(path, "not a video, or a damaged one") from None
     videos = container.streams.video
-    if not videos or videos[0].codec_context is None:
+    if not videos or videos[0].codec_context is None or container.format.name in _TEXT_ART:
         container.close()
-        raise InputError(path, "the file has no video in it", _PLAYABLE)
+        raise _unplayable(path, "the file has no video in it")
     width, height = videos[0].codec_context.width, videos[0].codec_context.height
     if width * height > MAX_FRAME_PIXELS:
         container.close()
@@ -123,10 +152,25 @@ def _open(path: Path) -> av.container.InputContainer:
     return container
 
 
-def _creation_time(text: str) -> datetime | None:
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    # Cameras with no clock write 1970.
-    return time if time.tzinfo and 1970 < time.year < 8000 else None
+def _unplayable(path: Path, cause: str) -> InputError:
+    if path.is_file() and _lacks_index(path):
+        cause = "the recording was cut off before its index was written"
+        return CutOffError(path, cause, "export it again, or mend it with a tool such as untrunc")
+    return InputError(path, cause, "check that it plays in a video player")
+
+
+def _lacks_index(path: Path) -> bool:
+    """Whether it is an MP4 or MOV file that ends before a whole `moov` box."""
+    with path.open("rb") as file:
+        if file.read(8)[4:] not in (b"ftyp", b"mdat", b"wide"):
+            return False
+        at, end = 0, file.seek(0, os.SEEK_END)
+        while at < end:
+            file.seek(at)
+            size, kind, long_size = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
+            size = long_size if size == 1 else size
+            if size < 8:  # a recorder fills the size in when it stops
+                break
+            if (at := at + size) <= end and kind == b"moov":
+                return False
+    return True

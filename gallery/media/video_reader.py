@@ -16,6 +16,8 @@ _DECODING_STAMPS_ONLY = {"avi", "asf"}
 """FFmpeg guesses their presentation stamps, a frame late."""
 _ASSUMED_FPS = 25
 """FFmpeg's own guess, for a raw stream that tells of no rate."""
+_SHORTFALL_S = 1.0
+"""A video that ends this much before its header says was cut off."""
 _JOIN_PACKETS = 2
 """Where two transport streams are joined, FFmpeg flags one of this many packets before the join."""
 
@@ -54,6 +56,7 @@ class VideoReader:
         pause_s = math.inf if self.is_seekable else LONGEST_PAUSE_S
         clock = PacketClock(1 / float(stream.guessed_rate or _ASSUMED_FPS), pause_s)
         time_s, flagged = start_s, list[tuple[int, float]]()
+        reached_s = start_s
         try:
             for number, packet in enumerate(self._container.demux(stream)):
                 if not packet.size:
@@ -68,6 +71,7 @@ class VideoReader:
                 time_s = clock.time_of(shown_s, decoded_s, is_key=packet.is_keyframe)
                 if clock.earliest_to_come_s >= end_s:
                     return
+                reached_s = max(reached_s, time_s + (packet.duration or 0) * tick_s)
                 if packet.is_corrupt:
                     flagged.append((number, time_s))
                 if packet.is_keyframe:
@@ -79,6 +83,8 @@ class VideoReader:
             self._note_damage(time_s)
         if flagged:
             self._note_damage(flagged[0][1])
+        if reached_s < self._promised_s() - _SHORTFALL_S:
+            self._note_damage(reached_s)
 
     def decode(self, record: TimedPacket | None) -> list[VideoFrame]:
         """The frames that are ready. None gives the rest, and readies it for any key frame."""
@@ -105,6 +111,15 @@ class VideoReader:
             decoder.flush_buffers()
             self._times, self._run_start_s = FrameTimes(), math.inf
         return frames
+
+    def _promised_s(self) -> float:
+        """How long the header says that the video is, or zero. Sound may run on after it."""
+        stream, container = self._stream, self._container
+        if not self.is_seekable or (not stream.duration and len(container.streams) > 1):
+            return 0.0
+        tick_s = float(stream.time_base or 0)
+        length_s = (stream.duration or 0) * tick_s or (container.duration or 0) / av.time_base
+        return length_s - (stream.start_time or 0) * tick_s  # Matroska's counts from stamp zero
 
     def _note_damage(self, time_s: float) -> None:
         if self.damaged_at_s is None or time_s < self.damaged_at_s:

@@ -1,63 +1,19 @@
-"""Turns the files and folders of a replay into pieces of work."""
+"""Turns the recordings of a replay into pieces of work."""
 
 import itertools
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import av
 
-from canthus.gallery.media.depth_frames import DepthRecording, depth_pictures
-from canthus.gallery.media.folders import usable_files
-from canthus.gallery.media.video import VIDEO_SUFFIXES, Recording
-from canthus.models.errors import InputError
-from canthus.stream.processes.control import Piece, text
+from canthus.stream.archive.footage import Footage
+from canthus.stream.processes.control import Piece
 
 OVERLAP_S = 5.0
 """A piece runs on for this long into the next, which by then follows everyone in view."""
 SHORTEST_PIECE_S = 50.0
 LONGEST_PIECE_S = 600.0
 """At most this much of a file is done again after an interruption."""
-_SEEKABLE = {"mp4", "matroska", "avi"}
-"""Containers whose clock can be trusted. A transport stream's may start again anywhere."""
-
-
-@dataclass(frozen=True)
-class Footage:
-    path: Path
-    camera: str
-    duration_s: float
-    """Zero if it is not known."""
-
-
-def find_footage(sources: Sequence[Path], refuse: Callable[[InputError], None]) -> list[Footage]:
-    """A folder with videos anywhere under it is an archive. Any other holds one video's frames."""
-    named: dict[Path, tuple[Path, str]] = {}
-    for source in sources:
-        try:
-            videos = usable_files(source, VIDEO_SUFFIXES, nested=True) if source.is_dir() else []
-        except InputError as error:
-            refuse(error)
-            continue
-        for path in videos or [source]:
-            camera = path.relative_to(source).as_posix() if videos else path.absolute().name
-            named.setdefault(path.resolve(), (path, camera))
-    uses = Counter(camera for _, camera in named.values())
-    footage = []
-    for path, camera in named.values():
-        try:
-            name = text(camera if uses[camera] == 1 else path)
-            if depth_pictures(path):
-                frames = DepthRecording(path)
-                footage.append(Footage(path, name, len(frames) / frames.fps))
-                continue
-            with Recording(path) as recording:
-                footage.append(Footage(path, name, recording.duration_s or 0.0))
-        except InputError as error:
-            refuse(error)
-    return footage
 
 
 def plan(footage: Sequence[Footage], jobs: int, *, split: bool) -> list[Piece]:
@@ -68,12 +24,10 @@ def plan(footage: Sequence[Footage], jobs: int, *, split: bool) -> list[Piece]:
     share_s = max(total_s / (jobs * rounds), SHORTEST_PIECE_S)
     for item in footage:
         count = min(math.ceil(item.duration_s / share_s - 0.2), item.duration_s // SHORTEST_PIECE_S)
-        cuts = list(_cuts(item, int(count))) if split and count > 1 and item.path.is_file() else []
+        cuts = list(_cuts(item, int(count))) if split and count > 1 and item.is_seekable else []
         for start_s, end_s in itertools.pairwise([0.0, *cuts, math.inf]):
-            number, path, camera = len(pieces), item.path, item.camera
-            pieces.append(
-                Piece(number=number, path=path, camera=camera, start_s=start_s, end_s=end_s)
-            )
+            what = Piece(number=len(pieces), path=item.path, camera=item.name, scope=item.scope)
+            pieces.append(what.model_copy(update={"start_s": start_s, "end_s": end_s}))
     return pieces
 
 
@@ -82,9 +36,7 @@ def _cuts(item: Footage, count: int) -> Iterator[float]:
     options = {"protocol_whitelist": "file"}
     with av.open(str(item.path.absolute()), options=options) as video:
         stream = video.streams.video[0]
-        if not stream.time_base or not _SEEKABLE & set(video.format.name.split(",")):
-            return
-        tick_s, origin, last_s = float(stream.time_base), stream.start_time or 0, 0.0
+        tick_s, origin, last_s = float(stream.time_base or 0), stream.start_time or 0, 0.0
         for part in range(1, count):
             try:
                 video.seek(origin + int(item.duration_s * part / count / tick_s), stream=stream)

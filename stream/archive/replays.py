@@ -7,17 +7,19 @@ import weakref
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, replace
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from canthus.gallery.addresses import refuse_address
 from canthus.gallery.location import default_folder, existing_or_empty
 from canthus.gallery.store.store import Store
-from canthus.models.errors import CanthusError, InputError, Reason
+from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import Options
-from canthus.stream.archive.pipeline import Item, Pipeline, Usage
+from canthus.stream.archive.pipeline import Item, Pipeline
 from canthus.stream.archive.stitching import Stitcher
+from canthus.stream.archive.summary import Summary
 from canthus.stream.capture.cameras import Scope
 from canthus.stream.events import Event, EventType
 from canthus.stream.naming import as_of_now
@@ -26,36 +28,11 @@ from canthus.stream.processes.supervisor import usable_cores
 
 if TYPE_CHECKING:
     from canthus.stream.archive.cluster import Cluster
+    from canthus.stream.archive.footage import Footage
 
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
-
-
-@dataclass
-class Summary(Usage):
-    frames: int = 0
-    video_s: float = 0.0
-    skipped: Counter[Reason] = field(default_factory=Counter)
-    """Sightings of faces that were passed over."""
-    undecided: Counter[Reason] = field(default_factory=Counter)
-    """Visits that got no verdict."""
-    events: Counter[EventType] = field(default_factory=Counter)
-    pieces: int = 0
-    resumed: int = 0
-    """Pieces that an earlier run had finished."""
-
-    def why_nobody(self) -> str:
-        """For a replay that named nobody although people are enrolled."""
-        parts = [f"{n} {reason.replace('_', ' ')}" for reason, n in self.undecided.most_common()]
-        if self.events[EventType.UNKNOWN]:
-            parts.insert(0, f"{self.events[EventType.UNKNOWN]} unknown")
-        if parts:
-            return f"nobody was named; the visits were: {', '.join(parts)}"
-        if self.skipped:
-            reason = self.skipped.most_common(1)[0][0].replace("_", " ")
-            return f"nobody was named; faces were only glimpsed, mostly {reason}"
-        return f"no face was found in {self.frames} frames"
 
 
 @dataclass(eq=False)
@@ -66,7 +43,9 @@ class Replay:
     bridge hears of the events.
 
     Args:
-        scope: The zones and the smallest face that count.
+        scope: How the picture is set upright, and which faces count.
+        start: When the first recording began, in place of what it says itself.
+        zone: That of times with no offset. Default: the local one.
         skim: Decode only key frames, and all frames around each change.
         jobs: How many workers share the work. Default: one for each core.
         annotate: A video to write, with the tracks and names drawn.
@@ -82,6 +61,8 @@ class Replay:
     options: Options | None = None
     _: KW_ONLY
     scope: Scope | None = None
+    start: datetime | None = None
+    zone: tzinfo | None = None
     skim: bool = False
     jobs: int | None = None
     annotate: PathLike | None = None
@@ -124,12 +105,17 @@ class Replay:
             Store(folder) as store,
             closing(self._runner(folder)) as runner,
         ):
-            pieces, duration_s = self._plan(runner.jobs)
+            footage = self._footage()
+            self.summary.starts = {item.name: item.start for item in footage}
+            pieces, duration_s = (
+                self._plan(footage, runner.jobs),
+                sum(f.duration_s for f in footage),
+            )
             enrolled = bool(store.people())
             if pieces and not enrolled:
                 log.warning("nobody is enrolled in %s; see `canthus enroll`", self._folder)
             results = _in_order(self._results(runner, store, pieces, duration_s))
-            for seq, event in enumerate(self._stitched(pieces, results), start=1):
+            for seq, event in enumerate(self._stitched(footage, pieces, results), start=1):
                 self.summary.events[event.type] += 1
                 if event.type is EventType.DEPARTED and event.reason:
                     self.summary.undecided[event.reason] += 1
@@ -153,11 +139,24 @@ class Replay:
     def _refuse(self, error: InputError) -> None:
         (self.on_error or self._errors.append)(error)
 
-    def _plan(self, jobs: int) -> tuple[list[Piece], float]:
-        from canthus.stream.archive.pieces import find_footage, plan  # while the children load
+    def _footage(self) -> "list[Footage]":
+        # Imported here, while the children load.
+        from canthus.stream.archive.footage import find_recordings, open_footage
+        from canthus.stream.archive.wall_clock import with_starts
+
+        footage = open_footage(find_recordings(self._paths, self._refuse), self._refuse)
+        dated = with_starts(footage, self.start, self.zone)
+        return [replace(item, scope=self.scope or Scope()) for item in dated]
+
+    def _on_watched(self, item: "Footage", end_s: float, failure: InputError | None) -> None:
+        """Called once a recording's last event has been taken."""
+        if failure:
+            self._refuse(failure)
+
+    def _plan(self, footage: "list[Footage]", jobs: int) -> list[Piece]:
+        from canthus.stream.archive.pieces import plan
         from canthus.stream.capture.encoding import check_video_path
 
-        footage = find_footage(self._paths, self._refuse)
         pieces = plan(footage, jobs, split=not self.annotate)
         if (annotate := Path(self.annotate) if self.annotate else None) and pieces:
             if len(pieces) > 1:
@@ -166,8 +165,8 @@ class Replay:
                 raise InputError(annotate, "this is the video itself", "choose another name")
             check_video_path(annotate)
         self.summary.pieces = len(pieces)
-        how = {"annotate": annotate, "scope": self.scope or Scope(), "skim": self.skim}
-        return [p.model_copy(update=how) for p in pieces], sum(f.duration_s for f in footage)
+        how = {"annotate": annotate, "skim": self.skim}
+        return [p.model_copy(update=how) for p in pieces]
 
     def _results(
         self, runner: "Pipeline | Cluster", store: Store, pieces: list[Piece], duration_s: float
@@ -198,22 +197,30 @@ class Replay:
                 advance(pieces[number], pieces[number].start_s + item.video_s)
             yield number, item
 
-    def _stitched(self, pieces: list[Piece], results: Iterator[Item]) -> Iterator[Event]:
-        def next_piece() -> Iterator[Event | Seam]:
-            while not isinstance(item := next(results), Finished):
-                yield item
-            self.summary.frames += item.frames
-            self.summary.video_s += item.video_s
-            self.summary.skipped += Counter(item.skipped)
-            failures.extend([item.failure] if item.failure else [])
+    def _stitched(
+        self, footage: "list[Footage]", pieces: list[Piece], results: Iterator[Item]
+    ) -> Iterator[Event]:
+        from canthus.stream.archive.wall_clock import WallClock
 
-        for camera, parts in itertools.groupby(pieces, key=lambda piece: piece.camera):
+        def next_piece() -> Iterator[Event | Seam]:
+            while not isinstance(last := next(results), Finished):
+                yield last
+            self.summary.frames += last.frames
+            self.summary.video_s += last.video_s
+            self.summary.skipped += Counter(last.skipped)
+            failures.extend([last.failure] if last.failure else [])
+
+        by_recording = itertools.groupby(pieces, key=lambda piece: piece.camera)
+        for item, (_, parts) in zip(footage, by_recording, strict=True):
             stitcher, failures = Stitcher(), list[tuple[str, str, str]]()
+            clock = WallClock(item, item.start, self.zone) if item.start else None
+            before_s = self.summary.video_s
             for piece in parts:
                 for event in stitcher.join(next_piece(), first=not piece.start_s):
-                    yield event.model_copy(update={"camera": camera})
-            if failures:
-                self._refuse(InputError(*failures[0]))
+                    time = clock.at(event.media_time or 0) if clock else None
+                    yield event.model_copy(update={"camera": item.name, "time": time})
+            failure = InputError(*failures[0]) if failures else None
+            self._on_watched(item, self.summary.video_s - before_s, failure)
 
 
 replay = Replay

@@ -15,7 +15,8 @@ from canthus.models.options import Options
 from canthus.stream import Scope, replay
 from canthus.stream.archive import pieces
 from canthus.stream.archive.checkpoints import Checkpoints
-from canthus.stream.archive.pieces import OVERLAP_S, Footage, find_footage, plan
+from canthus.stream.archive.footage import Footage, find_recordings, open_footage
+from canthus.stream.archive.pieces import OVERLAP_S, plan
 from canthus.stream.processes.control import Finished, Piece
 
 
@@ -30,13 +31,17 @@ def archive(cast, tmp_path_factory):
     return folder
 
 
+def find_footage(sources, refuse):
+    return open_footage(find_recordings(sources, refuse), refuse)
+
+
 CAMERAS = ["day 2.mp4", "day 10/a.MP4", "day 10/b.mp4"]
 
 
 def test_an_archive_is_listed_in_natural_order_without_its_litter(archive):
     refused = []
     footage = find_footage([archive, archive / "day 2.mp4"], refused.append)
-    assert [item.camera for item in footage] == CAMERAS
+    assert [item.name for item in footage] == CAMERAS
     assert [error.source for error in refused] == [str(archive / "day 3.mp4")]
 
 
@@ -56,12 +61,12 @@ def test_files_are_cut_at_key_frames_and_only_when_it_helps(
     blank_video, tmp_path, lengths_s, jobs, counts
 ):
     footage = [
-        Footage(repeated(blank_video, length // 2, tmp_path / f"{n}.mp4"), str(n), length)
+        Footage(repeated(blank_video, length // 2, tmp_path / f"{n}.mp4"), str(n), length, True)
         for n, length in enumerate(lengths_s)
     ]
     planned = plan(footage, jobs, split=True)
     for item, count in zip(footage, counts, strict=True):
-        own = [piece for piece in planned if piece.camera == item.camera]
+        own = [piece for piece in planned if piece.camera == item.name]
         with av.open(item.path) as video:
             keys = {round(float(p.pts * p.time_base), 3) for p in video.demux() if p.is_keyframe}
         assert len(own) == count
