@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from canthus.models.arrays import Arrays, Floats
 from canthus.models.embedding import distances
 
 Entrant = TypeVar("Entrant")
+_TOLERANCE = 1e-4
+"""Of the solver. Scores run from -1 to 1, so what is left is far below their noise."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,20 @@ class Svm:
 
 
 def fit_svm(positives: Floats, negatives: Floats, penalty: float = 1.0) -> Svm:
-    from sklearn.svm import SVC
-
-    points = np.vstack([positives, negatives])
+    """Both classes weigh the same in all. OpenCV solves it: scikit-learn takes 0.6 s to load."""
+    points = np.vstack([positives, negatives]).astype(np.float32)
     gamma = 1 / max(float(points.var(axis=0).sum()), 1e-9)
-    labels = np.arange(len(points)) < len(positives)
-    svc = SVC(C=penalty, gamma=gamma, class_weight="balanced").fit(points, labels)
-    parts = svc.support_vectors_, svc.dual_coef_[0], svc.intercept_[0], gamma
+    counts = np.array([len(positives), len(negatives)])
+    solver = cv2.ml.SVM.create()
+    solver.setKernel(cv2.ml.SVM_RBF)
+    solver.setGamma(gamma)
+    solver.setC(penalty)
+    solver.setClassWeights(len(points) / (2 * counts))
+    solver.setTermCriteria((cv2.TERM_CRITERIA_EPS, 0, _TOLERANCE))
+    # OpenCV's decision function is positive for the class with the lower label.
+    solver.train(points, cv2.ml.ROW_SAMPLE, np.repeat(np.array([0, 1], np.int32), counts))
+    offset, weights, rows = solver.getDecisionFunction(0)
+    parts = solver.getSupportVectors()[rows.ravel().astype(int)], weights.ravel(), -offset, gamma
     return Svm(*(np.array(part, np.float32) for part in parts))
 
 

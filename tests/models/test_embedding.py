@@ -38,9 +38,12 @@ def test_the_out_of_sample_step_agrees_with_the_fit(name):
     assert np.abs(embed(curve) - fitted).mean() < 0.1 * fitted.std()
 
 
-def test_an_svm_kept_as_arrays_scores_as_scikit_learn_does():
+@pytest.mark.parametrize(("spread", "positives"), [(1, 30), (0.3, 30), (0.3, 8), (0.3, 1)])
+def test_an_svm_kept_as_arrays_scores_as_scikit_learn_does(spread, positives):
     rng = np.random.default_rng(2)
-    points, labels = clusters(rng, rng.normal(size=(2, 15)), 30)
+    points, labels = clusters(rng, spread * rng.normal(size=(2, 15)), 30)
+    dropped = np.flatnonzero(labels == 1)[positives:]
+    points, labels = np.delete(points, dropped, axis=0), np.delete(labels, dropped)
     svm = fit_svm(points[labels == 1], points[labels == 0])
     oracle = SVC(gamma=float(svm.gamma), class_weight="balanced").fit(points, labels)
     probes = rng.normal(size=(20, 15))
