@@ -18,7 +18,6 @@ from canthus.gallery.enrol.views import Offer
 from canthus.gallery.match.lookalikes import lookalike_parts
 from canthus.gallery.match.recognizer import load_calibration
 from canthus.gallery.match.roster import Roster
-from canthus.gallery.match.same_shape import of_one_person
 from canthus.gallery.records import NO_TERMS, Enrollee, NotEnrolledError, Person, Scan, Terms, View
 from canthus.gallery.store.store import Store
 from canthus.models.errors import InputError, Reason
@@ -26,6 +25,7 @@ from canthus.models.options import EvidenceName, Options
 from canthus.models.scoring.decision import CAUTIOUS_SIZE, Calibration, against_cohort
 from canthus.models.scoring.evidence import Summary
 from canthus.models.scoring.look import HALF_TURN_DEG
+from canthus.models.shape.surface import Surface
 
 MOST_VIEWS = 200
 _LOTS_SAMPLED, _FILES_TRIED = 5, 4
@@ -74,7 +74,7 @@ class Enroller:
             return _choice(name, verdicts, groups)
         # Scans whose pictures were accepted come first, so that they win a tie.
         pictured_first = sorted(kept.items(), key=lambda pair: not pair[1].views)
-        by_shape = of_one_person(
+        by_shape = _by_shape(
             [scan.surface for scan in scans],
             {index: offer.scan.surface for index, offer in pictured_first if offer.scan},
         )
@@ -101,7 +101,7 @@ class Enroller:
         if len(pictured) > 1:
             return 2 * len(self._of_one_person([], pictured)) <= len(pictured)
         surfaces = {index: offer.scan.surface for index, offer in offers.items() if offer.scan}
-        same = list(of_one_person([], surfaces).values())
+        same = list(_by_shape([], surfaces).values())
         return False in same and 2 * same.count(False) >= len(same)
 
     def _sample(self, lot: Sequence[Source]) -> Offer | None:
@@ -233,6 +233,15 @@ class Enroller:
         return [
             f"looks very like {twin}, so either may go unnamed; if they are one person, merge them"
         ]
+
+
+def _by_shape(stored: Sequence[Surface], offered: dict[int, Surface]) -> dict[int, bool | None]:
+    """As `same_shape.of_one_person`, whose libraries photos should not wait for."""
+    if not offered:
+        return {}
+    from canthus.gallery.match.same_shape import of_one_person
+
+    return of_one_person(stored, offered)
 
 
 def _unchecked(

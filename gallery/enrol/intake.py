@@ -19,7 +19,7 @@ from canthus.gallery.enrol.views import Offer
 from canthus.gallery.media.depth_frames import is_depth_picture
 from canthus.gallery.media.folders import belongings, usable_files
 from canthus.gallery.media.photos import IN_MEMORY, PHOTO_SUFFIXES, as_upload
-from canthus.gallery.media.video import VIDEO_SUFFIXES
+from canthus.gallery.media.video_kinds import VIDEO_SUFFIXES
 from canthus.gallery.records import Upload
 from canthus.gallery.store.copies import TemporaryFaces
 from canthus.models.arrays import Image

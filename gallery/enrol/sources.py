@@ -9,7 +9,7 @@ from canthus.gallery.enrol.sweeps import Sweep, offer_from_frames
 from canthus.gallery.enrol.views import Offer, offer_from_photo, offer_from_scan
 from canthus.gallery.media.depth_frames import is_depth_picture
 from canthus.gallery.media.photos import read_photo
-from canthus.gallery.media.video import VIDEO_SUFFIXES, Recording
+from canthus.gallery.media.video_kinds import VIDEO_SUFFIXES
 from canthus.gallery.records import Upload
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame
@@ -32,14 +32,18 @@ def read_offer(source: Source, maker: TemplateMaker) -> Offer:
         if source.suffix.lower() in SCAN_SUFFIXES or is_depth_picture(source):
             return offer_from_scan(read_scan(source), maker)
         if source.suffix.lower() in VIDEO_SUFFIXES:
+            from canthus.gallery.media.video import Recording  # a photo needs no FFmpeg
+
             with Recording(source) as video:
-                return offer_from_frames(name, _whole(video), maker, video.duration_s or 0.0)
+                return offer_from_frames(
+                    name, _whole(video.frames()), maker, video.duration_s or 0.0
+                )
     return offer_from_photo(name, read_photo(source), maker)
 
 
-def _whole(video: Recording) -> Iterator[Frame]:
+def _whole(frames: Iterator[Frame]) -> Iterator[Frame]:
     """Unlike a replay, enrolment takes nothing from a damaged video."""
     try:
-        yield from video.frames()
+        yield from frames
     except InputError as error:
         raise InputError(error.source, error.cause, "copy or record it again") from None

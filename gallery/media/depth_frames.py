@@ -13,7 +13,7 @@ from PIL import Image as Pillow
 
 from canthus.gallery.media.folders import entries, usable_files
 from canthus.gallery.media.photos import MAX_SIDE, PHOTO_SUFFIXES, read_photo
-from canthus.gallery.media.video import FOLDER_FRAME_RATE
+from canthus.gallery.media.video_kinds import FOLDER_FRAME_RATE
 from canthus.models.arrays import Floats, Image
 from canthus.models.errors import InputError
 

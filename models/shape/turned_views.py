@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_fill_holes
-from scipy.spatial.transform import Rotation
 
 from canthus.models.arrays import Floats, Image
 from canthus.models.face.frames import Still
@@ -15,7 +13,6 @@ from canthus.models.shape.depth_maps import fill_holes, smoothed
 from canthus.models.shape.meshes import Mesh, grid_triangles, longest_edges
 from canthus.models.shape.splats import splat
 from canthus.models.shape.surface import GRID, Surface
-from canthus.models.shape.whole_head import with_whole_head
 
 POSES_DEG = (
     *((yaw, 0) for yaw in (0, -25, 25, -50, 50, -75, 75, -90, 90)),
@@ -45,6 +42,10 @@ def rendered_views(surface: Surface) -> Iterator[tuple[Still, Face]]:
     The five points are the average face's, so they imply the pose exactly, and lie within a few
     pixels of this person's own.
     """
+    from scipy.spatial.transform import Rotation  # here, so that photos do not wait for SciPy
+
+    from canthus.models.shape.whole_head import with_whole_head
+
     if surface.texture is None:
         return
     if surface.head_mm is None:
@@ -87,6 +88,8 @@ def _covered(nearness: Floats, turn: Floats) -> float:
 
 def _developed(colours: Floats, nearness: Floats) -> Image:
     """With its holes closed, softly lit, and against a plain backdrop."""
+    from scipy.ndimage import binary_fill_holes
+
     drawn = np.isfinite(nearness)
     closed = cv2.morphologyEx(drawn.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
     head = binary_fill_holes(closed)

@@ -12,7 +12,7 @@ import zmq
 from PIL import Image
 
 from canthus.gallery import Gallery
-from canthus.gallery.media.video import FOLDER_FRAME_RATE
+from canthus.gallery.media.video_kinds import FOLDER_FRAME_RATE
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import MatcherName, Options
 from canthus.stream import Feed, Scope, replay
