@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Container
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -21,8 +22,10 @@ _ABOUT_A_PICTURE = _words(
     thumbnail thumbnails unnamed untitled vid video videos view views webcam whatsapp"""
 )
 """Words that say which picture it is, and never whose."""
-_NO_NAME_ALONE = _words("a am at group logo more my new no of old other pm screen shot the with")
-"""Some are names too, as in Ann New, so they are never taken off one."""
+_NO_NAME_ALONE = _words("group logo more new old other screen shot")
+"""Some are surnames too, as in Ann New, so they are never taken off a name."""
+_FILLERS = _words("a am at my no of pm the with")
+"""These say nothing either way."""
 _GROUPS = _words(
     """class clients colleagues contractors crew customers employees everyone faces family friends
     guests interns known kids members neighbors neighbours others parents people personnel persons
@@ -31,11 +34,13 @@ _GROUPS = _words(
 )
 _GAP = r"(?:[\s,+\u2013\u2014-]|\.(?!\s))"
 _WORD = "|".join(sorted(_ABOUT_A_PICTURE))
-_ADDED = re.compile(
-    rf"""^(?:copy\ of|\d+|{_WORD})(?:{_GAP}+of)?{_GAP}+  # "Copy of Ann", "01 Ann", "Photo of Ann"
-    | \s*[(\[](?:[\d\s]+|(?:another\ |\d+\w\w\ )?(?:{_WORD})[\d\s]*)[)\]]$  # "Ann (2)"
+_ADDED_BEFORE = re.compile(rf"^(?:\d+|{_WORD})(?:{_GAP}+of)?{_GAP}+", re.IGNORECASE)
+"""As in "01 Ann" and "Copy of Ann"."""
+_ADDED_AFTER = re.compile(
+    rf"""\s*[(\[\uff08](?:[\d\s]+|(?:another\ |\d+\w\w\ )?(?:{_WORD})[\d\s]*)[)\]\uff09]$  # "(2)"
     | {_GAP}+(?:{_WORD})\s*\d*$  # "Ann - Copy", "Ann left"
-    | {_GAP}+\d+x\d+$  # a size
+    | {_GAP}+(?:\d+x\d+|v\d+)$  # a size, or a version
+    | \ at\ \d+[.:]\d\d[\d.:]*(?:\ [ap]m)?$  # a time of day
     | {_GAP}+(?:19|20)\d\d(?:{_GAP}*\d\d){{0,5}}$  # a date""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -60,14 +65,25 @@ def names_in(file: Path) -> tuple[str, str] | None:
     text = " ".join(unicodedata.normalize("NFC", unquote(file.name)).replace("_", " ").split())
     if _CAMERA_MADE.fullmatch(text):
         return None
-    while (shorter := _ADDED.sub("", text, count=1)) not in (text, ""):
-        text = shorter
+    for added in (_ADDED_AFTER, _ADDED_BEFORE):
+        while (shorter := added.sub("", text, count=1)) not in (text, ""):
+            text = shorter
     name = numbered = text
     if counted := _COUNTED.fullmatch(text):
         name, numbered = counted[1], text[: counted.end(2)]
     if _MACHINE_MADE.fullmatch(text) or not _letters(name) or names_nobody(name):
         return None
     return (numbered if name.isascii() and len(name) == 1 else name), numbered
+
+
+def without_remark(name: str, known_keys: Container[str]) -> str:
+    """Gives "Ann Lee" for "Ann Lee at work", if she is known. "Ann Lee Jr" is left as it is."""
+    start, *rest = re.split(rf"{_GAP}+(?=[^\s-])", name)
+    while rest and start.istitle() and rest[-1] == rest[-1].lower():
+        rest.pop()
+        if name_key(shorter := " ".join([start, *rest])) in known_keys:
+            return shorter
+    return name
 
 
 def name_key(name: str) -> str:
@@ -78,7 +94,7 @@ def name_key(name: str) -> str:
 def names_nobody(name: str) -> bool:
     """Whether it is a date, or has words and all of them are about pictures."""
     if words := _letters(name):
-        return words <= _ABOUT_A_PICTURE | _NO_NAME_ALONE | _GROUPS
+        return set() < words - _FILLERS <= _ABOUT_A_PICTURE | _NO_NAME_ALONE | _GROUPS
     return bool(re.fullmatch(r"(19|20)\d\d([\W_]*\d\d){0,5}", name))
 
 

@@ -9,15 +9,19 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from canthus.gallery.enrol.file_names import name_key, names_in, names_nobody
+from canthus.gallery.enrol.file_names import name_key, names_in, names_nobody, without_remark
 from canthus.gallery.enrol.intake import SUFFIXES
 from canthus.gallery.media.folders import belongings, entries, usable_files
 from canthus.models.errors import InputError
 
 AreDifferent = Callable[[Sequence[Sequence[Path]]], bool]
 """Whether several lots of files show different people."""
+_Named = tuple[str, str, Path]
+"""A person's name, the same with the file's number, and the file."""
 MOST_DEPTH = 8
 """Of groups within groups. It also ends a link that leads back up."""
+OWN_LOTS = 2
+"""How many of a folder's unnamed files have a say in whether it is one person's."""
 _BY_NAME = "enrol them with `canthus enroll NAME FILE...`"
 
 
@@ -47,8 +51,8 @@ def read_layout(folder: Path, are_different: AreDifferent, enrolled: Iterable[st
 class _Reader:
     def __init__(self, are_different: AreDifferent) -> None:
         self.layout, self._are_different = Layout(), are_different
-        self._named: dict[str, list[tuple[str, str, Path]]] = defaultdict(list)
-        """Files by their name's key, each with its name, and the same with its number."""
+        self._named: dict[str, list[_Named]] = defaultdict(list)
+        """By the key of their name."""
 
     def read_group(self, folder: Path, depth: int) -> bool:
         """Whether it has anyone new in it."""
@@ -93,30 +97,27 @@ class _Reader:
 
     def _is_group(self, folder: Path) -> bool | None:
         """None if all that it holds is under one other name, and its neighbours have to tell."""
-        if names_nobody(folder.name):
+        if names_nobody(folder.name) and not _is_numbered(folder.name):
             return True
-        own, parts = name_key(folder.name), defaultdict[str, list[Path]](list)
-        is_full, has_own = False, False
-        found = [(path, path.name, path.name) for path in _subfolders(folder)]
-        found += [(path, *(names_in(path) or (folder.name,) * 2)) for path in _own_files(folder)]
-        for path, name, numbered in found:
-            key = name_key(name)
-            if names_nobody(name) or (not path.is_dir() and (key in own or own in key)):
-                has_own = True
-            elif files := usable_files(path, SUFFIXES, nested=True) if path.is_dir() else [path]:
-                parts[name_key(numbered)] += files
-                is_full |= path.is_dir() or _is_full(name)
-        if len(parts) > 1 and self._are_different([*parts.values()]):
-            if is_full:
+        own, parts, has_names = _parts(folder)
+        if len(parts) > 1 and self._are_different([*own[:OWN_LOTS], *parts]):
+            if has_names:
                 return True
             fix = f"if they are named for them, give this folder to --from; else {_BY_NAME}"
             raise InputError(folder, "its files show different people", fix)
-        return None if len(parts) == 1 and is_full and not has_own else False
+        return None if len(parts) == 1 and has_names and not own else False
 
     def people_of_files(self, known: dict[str, str]) -> dict[str, list[Path]]:
         """A number counts someone's pictures, unless the faces show that it counts people."""
         people = defaultdict[str, list[Path]](list)
+        keys, named = {*known, *self._named}, defaultdict[str, list[_Named]](list)
         for key, files in self._named.items():
+            for name, numbered, file in files:
+                if key not in known and (shorter := without_remark(name, keys)) != name:
+                    named[name_key(shorter)].append((shorter, shorter, file))
+                else:
+                    named[key].append((name, numbered, file))
+        for key, files in named.items():
             by_number = defaultdict[str, list[Path]](list)
             for _, numbered, file in files:
                 by_number[numbered].append(file)
@@ -129,6 +130,36 @@ class _Reader:
                 name = known.get(name_key(numbered), numbered if numbers_people else spelling)
                 people[name] += paths
         return people
+
+
+def _parts(folder: Path) -> tuple[list[list[Path]], list[list[Path]], bool]:
+    """Its files in lots: those under no other name than its own, and those under each other one.
+
+    Last, whether any of those other names could well be a person's.
+    """
+    own: list[list[Path]] = []
+    others, has_names = defaultdict[str, list[Path]](list), False
+    for subfolder in _subfolders(folder):
+        if not (files := usable_files(subfolder, SUFFIXES, nested=True)):
+            continue
+        if names_nobody(subfolder.name) and not _is_numbered(subfolder.name):
+            own.append(files)
+        else:
+            others[name_key(subfolder.name)] += files
+            has_names |= not names_nobody(subfolder.name)
+    for file in _own_files(folder):
+        name, numbered = names_in(file) or (folder.name, folder.name)
+        if name_key(name) in name_key(folder.name) or name_key(folder.name) in name_key(name):
+            own.append([file])
+        else:
+            others[name_key(numbered)].append(file)
+            has_names |= _is_full(name)
+    return own, [*others.values()], has_names
+
+
+def _is_numbered(name: str) -> bool:
+    """Such a name may be anyone's, as "id 7" and "2001" are."""
+    return any(letter.isdigit() for letter in name)
 
 
 def _subfolders(folder: Path) -> list[Path]:

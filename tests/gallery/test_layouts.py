@@ -14,6 +14,10 @@ LAYOUTS = {
         {"Ann Lee.jpg": 1, "Ann Lee 2.jpg": 1, "ann_lee (3).JPG": 1, "bob.jpg": 2},
         {"Ann Lee": 3, "bob": 1},
     ),
+    "remarks": (
+        {"Ann Lee.jpg": 1, "Ann Lee at work.jpg": 1, "Ann Lee - 副本.jpg": 1, "Ann Lee Jr.jpg": 2},
+        {"Ann Lee": 3, "Ann Lee Jr": 1},
+    ),
     "numbers count pictures": ({"Ann 1.jpg": 1, "Ann 2.jpg": 1}, {"Ann": 2}),
     "numbers count people": (
         {"Pupil 1.jpg": 1, "Pupil 1 (2).jpg": 1, "Pupil 2.jpg": 2},
@@ -34,6 +38,14 @@ LAYOUTS = {
     "people with subfolders": (
         {"Ann/New York/1.jpg": 1, "Ann/Wedding/1.jpg": 1, "Bob/Holiday/1.jpg": 2},
         {"Ann": 2, "Bob": 1},
+    ),
+    "people whose names are like other things": (
+        {"2001/1.jpg": 1, "id_7/1.jpg": 2, "A/1.jpg": 3, "My/1.jpg": 9},
+        {"2001": 1, "id_7": 1, "A": 1, "My": 1},
+    ),
+    "a wrong file among someone's own": (
+        {"Ann/1.jpg": 1, "Ann/2.jpg": 1, "Ann/Wedding.jpg": 1, "Ann/Party.jpg": 2},
+        {"Ann": 4},
     ),
     "people beside groups and files": (
         {"Ann/2023/1.jpg": 1, "ann 2.jpg": 1, "family/Bob/front.jpg": 2, "Cy Oh.jpg": 3},
