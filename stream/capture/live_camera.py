@@ -1,6 +1,7 @@
-"""A live camera in a worker: looks at the newest frame, and says how the camera is doing."""
+"""A live camera in a worker: shows its frames to a watcher, and says how the camera is doing."""
 
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Generator
@@ -10,9 +11,11 @@ import cv2
 
 from canthus.gallery.describe.describer import Describer
 from canthus.models.errors import CanthusError, Reason
+from canthus.models.face.frames import Frame
 from canthus.stream.capture.annotation import draw
+from canthus.stream.capture.camera_streams import CameraStreams, StartedAgain
 from canthus.stream.capture.cameras import Camera
-from canthus.stream.capture.sources import LiveSource, Shot, SourceDown
+from canthus.stream.capture.skimmer import Unchanged
 from canthus.stream.messages import Exchange, Request, Status
 from canthus.stream.processes.control import REMOVED, CameraHealth, Figures, Output, text
 from canthus.stream.sensors.colour import ColourSensor
@@ -20,7 +23,12 @@ from canthus.stream.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
-STATUS_S = 0.5
+STATUS_S, RESTING_STATUS_S = 0.5, 1.0
+RECONNECTION_S = 10.0
+"""Visits stay open for this long without a frame, so that nobody arrives twice for a hiccup."""
+HANDOVER_S = 6.0
+"""Time for the worker that takes a camera over to start, connect and get a key frame."""
+LOAD_MEMORY_S = 20.0
 PREVIEW_S, PREVIEW_LASTS_S = 0.2, 3.0
 """Between previews, and how long they go on after someone has asked for one."""
 PREVIEW_WIDTH_PX, CLEAN_WIDTH_PX = 960, 1920
@@ -37,118 +45,188 @@ class LiveCamera:
         """Its figures go to `report`. With none, on another host, they take the bus."""
         self.name, self._camera, self._report = camera.name, camera, report
         self.is_removed = False
-        self._source = LiveSource(camera, wake)
-        self._view: tuple[Watcher, Shot] | None = None
-        """While the camera is up: its watcher, and its newest picture."""
+        self._leaves_s = math.inf
+        self._streams = CameraStreams(camera, wake)
+        self._watcher: Watcher | None = None
+        self._is_up = False
         self._trouble: str | None = None
+        self._warning: str | None = None
         self._skipped: Counter[Reason] = Counter()
         self._revision: int | None = None
-        self._frames = self._frames_at_status = 0
+        self._frames = 0
         self._status_s = time.monotonic()
         self._preview_until_s = dict.fromkeys([False, True], self._status_s)
         """By whether the preview is a clean one."""
-        self._fps = self._delay_s = 0.0
+        self._fps = self._delay_s = self.load = self.decoding_load = 0.0
+        """The last is the share of a core that decoding every frame would take."""
+        self.spent_s = 0.0
+        """The worker adds the time of each turn."""
+        self._received = self._decoded = 0
 
     @property
     def has_work(self) -> bool:
-        return self._source.has_news or self.is_removed or self._is_status_due()
+        is_due = self._watcher is None or self.is_removed or self._is_status_due()
+        return is_due or self._streams.has_work
+
+    @property
+    def has_room(self) -> bool:
+        """Without it, only key frames are decoded while the camera is quiet."""
+        return self._streams.has_room
+
+    @has_room.setter
+    def has_room(self, value: bool) -> None:
+        self._streams.has_room = value
+
+    @property
+    def saving(self) -> float:
+        """The share of a core that having no room saves at present."""
+        is_decoded = self._is_up and self._streams.watching != "sub_stream"
+        return self.decoding_load if is_decoded and self._streams.skimmer.is_quiet else 0.0
+
+    @property
+    def key_gap_s(self) -> float:
+        return self._streams.lead.held.key_gap_s
+
+    @property
+    def is_movable(self) -> bool:
+        """A device has one reader, and a file would start again."""
+        is_free = self._watcher and not self._watcher.has_visits and self._leaves_s == math.inf
+        return bool(is_free and self._camera.scheme)
+
+    def hand_over(self) -> None:
+        self._leaves_s = time.monotonic() + HANDOVER_S
 
     def watch(self, describer: Describer) -> Generator[Request | None, Any, None]:
         """Yields requests, and None whenever another camera may have a turn."""
         if not self._report:
             log.info("camera %s is connected to the classifier", self.name)
+        watcher = self._start(describer)
         while not self.is_removed:
-            try:
-                if shot := self._source.newest(timeout_s=0):
-                    yield from self._see(shot, describer)
-            except SourceDown as error:
-                yield from self._close_visits()
-                self._trouble = text(f"{error.cause}; {error.fix}")
-                yield from self._tell_status()
+            if time.monotonic() >= self._leaves_s and not watcher.has_visits:
+                yield Status(up=self._is_up, detail=self._trouble, is_last=True)
+                return
             if self._is_status_due():
-                yield from self._tell_status()
+                yield from self._tell_status(watcher)
+            for sight in self._streams.step():
+                yield from self._see(watcher, sight)
+            if self._goes_down(watcher):
+                if self._is_up:
+                    yield from watcher.close()
+                    watcher, self._is_up = self._start(describer), False
+                yield from self._tell_status(watcher)
             yield None
         yield Status(detail=REMOVED, is_last=True)
 
+    def _start(self, describer: Describer) -> Watcher:
+        self._watcher = Watcher(ColourSensor(describer, self._camera), self._skipped, is_live=True)
+        self._streams.start(self._watcher, describer)
+        return self._watcher
+
     def start_afresh(self, error: CanthusError) -> bool:
         """The classifier no longer holds its visits. Returns whether to try again."""
-        self._view = None
+        self._watcher, self._is_up = None, False
         if not self._report:  # a service reports on its own classifier
             log.warning("%s. Trying again.", error)
-        return not self.is_removed
+        return not self.is_removed and self._leaves_s == math.inf
 
     def show_preview(self, is_clean: bool = False) -> None:
         self._preview_until_s[is_clean] = time.monotonic() + PREVIEW_LASTS_S
 
     def close(self) -> None:
-        self._source.close()
+        self._streams.close()
 
-    def _see(self, shot: Shot, describer: Describer) -> Exchange:
-        if self._view is None or self._view[1].connection != shot.connection:
-            yield from self._close_visits()
-            sensor = ColourSensor(describer, self._camera)
-            self._view = Watcher(sensor, self._skipped, is_live=True), shot
-            self._trouble = None
-            yield from self._tell_status()  # so that `camera_up` comes before any visit
-        self._view = watcher, _ = self._view[0], shot
-        yield from watcher.see(shot.frame, shot.time)
-        self._frames += 1
-        self._delay_s = max(self._delay_s, shot.age_s)
+    def _see(self, watcher: Watcher, sight: Frame | Unchanged | StartedAgain) -> Exchange:
+        if isinstance(sight, Unchanged):
+            yield from watcher.wait(sight.time_s)
+        elif isinstance(sight, StartedAgain):
+            yield from watcher.close()
+        else:
+            if not self._is_up:
+                self._is_up, self._trouble = True, None
+                yield from self._tell_status(watcher)  # so that `camera_up` comes before any visit
+            yield from watcher.see(sight, self._streams.clock(sight.time_s))
+            self._delay_s = max(self._delay_s, self._streams.delay_s)
 
-    def _close_visits(self) -> Exchange:
-        if self._view:
-            yield from self._view[0].close()
-        self._view = None
+    def _goes_down(self, watcher: Watcher) -> bool:
+        """Also when it is down already, and the cause is another now."""
+        if (error := self._streams.trouble) is None:
+            return False
+        unseen_s = self._streams.lead.now_s - self._streams.skimmer.done_s
+        if watcher.has_visits and unseen_s < RECONNECTION_S:
+            return False
+        before, self._trouble = self._trouble, text(f"{error.cause}; {error.fix}")
+        return self._is_up or self._trouble != before
 
     def _is_status_due(self) -> bool:
         now_s = time.monotonic()
-        is_shown = now_s < max(self._preview_until_s.values())
-        return now_s >= self._status_s + (PREVIEW_S if is_shown else STATUS_S)
+        if now_s < max(self._preview_until_s.values()):
+            return now_s >= self._status_s + PREVIEW_S
+        is_resting = self._streams.skimmer.is_resting
+        return now_s >= self._status_s + (RESTING_STATUS_S if is_resting else STATUS_S)
 
-    def _tell_status(self) -> Exchange:
+    def _tell_status(self, watcher: Watcher) -> Exchange:
+        self._streams.is_shown = time.monotonic() < max(self._preview_until_s.values())
         figures = Figures(
-            health=self._health(), jpeg=self._preview(False), clean_jpeg=self._preview(True)
+            health=self._health(watcher),
+            jpeg=self._preview(watcher, is_clean=False),
+            clean_jpeg=self._preview(watcher, is_clean=True),
         )
         if self._report:
             self._report(Output(camera=self.name, items=[figures]))
+        if figures.health.warning not in (None, self._warning):
+            log.warning("camera %s: %s", self.name, figures.health.warning)
+        self._warning = figures.health.warning
         note = None if self._report else figures
-        ack = yield Status(up=bool(self._view), detail=self._trouble, note=note)
+        ack = yield Status(up=self._is_up, detail=self._trouble, note=note)
         if ack.wants_preview:
             self.show_preview()
         if ack.wants_clean_preview:
             self.show_preview(is_clean=True)
-        if self._view:
-            self._view[0].takes_snapshots = ack.wants_snapshots
-        if self._view and ack.revision != self._revision:
-            self._view[0].reconsider()
+        watcher.takes_snapshots = ack.wants_snapshots
+        if ack.revision != self._revision:
+            watcher.reconsider()
         self._revision = ack.revision
 
-    def _health(self) -> CameraHealth:
-        now_s = time.monotonic()
-        elapsed_s, fresh = now_s - self._status_s, self._frames - self._frames_at_status
+    def _health(self, watcher: Watcher) -> CameraHealth:
+        streams, now_s = self._streams, time.monotonic()
+        elapsed_s, fresh = now_s - self._status_s, streams.frames - self._frames
         self._fps += (fresh - self._fps * elapsed_s) / max(elapsed_s, 2.0)  # a mean over 2 s
-        self._status_s, self._frames_at_status = now_s, self._frames
-        delay_s, self._delay_s = self._delay_s, 0.0 if fresh else self._delay_s
-        height, width = self._view[1].frame.grey.shape if self._view else (0, 0)
+        self._status_s, self._frames = now_s, streams.frames
+        self._weigh(elapsed_s)
+        delay_s, self._delay_s = self._delay_s, 0.0
+        height, width = streams.picture.grey.shape if self._is_up and streams.picture else (0, 0)
         return CameraHealth(
             name=self.name,
             width=width,
             height=height,
             fps=round(self._fps, 1),
             delay_s=round(delay_s, 3),
-            frames=self._frames,
-            dropped=self._source.dropped,
-            tracks=len(self._view[0].overlays()) if self._view else 0,
+            frames=streams.frames,
+            dropped=streams.dropped,
+            tracks=len(watcher.overlays()),
             skipped=self._skipped,
+            watching=streams.watching,
+            warning=streams.warning if self._is_up else None,
+            load=round(self.load, 3),
         )
 
-    def _preview(self, is_clean: bool) -> bytes | None:
-        if not self._view or time.monotonic() >= self._preview_until_s[is_clean]:
+    def _weigh(self, elapsed_s: float) -> None:
+        main, spent_s = self._streams.main, self.spent_s
+        received, decoded = main.received - self._received, main.decoded - self._decoded
+        self._received, self._decoded, self.spent_s = main.received, main.decoded, 0.0
+        if self._streams.watching == "key_frames":
+            spent_s += (received - decoded) * main.decoding_s
+        self.load += (spent_s - self.load * elapsed_s) / max(elapsed_s, LOAD_MEMORY_S)
+        decoding_s = received * main.decoding_s
+        self.decoding_load += (decoding_s - self.decoding_load * elapsed_s) / max(elapsed_s, 1.0)
+
+    def _preview(self, watcher: Watcher, *, is_clean: bool) -> bytes | None:
+        frame = self._streams.picture
+        if not (self._is_up and frame) or time.monotonic() >= self._preview_until_s[is_clean]:
             return None
-        watcher, shot = self._view
-        height, width = shot.frame.grey.shape
+        height, width = frame.grey.shape
         shrink = -(-width // (CLEAN_WIDTH_PX if is_clean else PREVIEW_WIDTH_PX))
-        picture = shot.frame.rgb(0, 0, width, height, shrink)
+        picture = frame.rgb(0, 0, width, height, shrink)
         if not is_clean:
             picture = draw(picture, watcher.overlays(), 1 / shrink)
         quality = CLEAN_QUALITY if is_clean else PREVIEW_QUALITY

@@ -4,25 +4,33 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from canthus.gallery.describe.describer import Describer
 from canthus.gallery.media.depth_frames import DepthRecording, depth_pictures
 from canthus.gallery.media.video import Recording
+from canthus.gallery.media.video_reader import TimedPacket
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Frame
 from canthus.stream.archive.pieces import OVERLAP_S
 from canthus.stream.capture.annotation import draw
 from canthus.stream.capture.encoding import Encoder
+from canthus.stream.capture.held_packets import HeldPackets
+from canthus.stream.capture.skimmer import Skimmer, Unchanged
 from canthus.stream.messages import Request, Status
 from canthus.stream.processes.control import Finished, Piece, Seam, text
 from canthus.stream.sensors.colour import ColourSensor
 from canthus.stream.sensors.depth import DepthPicture, DepthSensor
+from canthus.stream.sentry import Sentry
 from canthus.stream.watcher import Watcher
+
+LONGEST_SKIP_S = 4.0
+"""Skimming passes over no longer a stretch without a key frame, since a visit could fit in it."""
+_Timed = TypeVar("_Timed", Frame, TimedPacket)
 
 
 class ReplayedPiece:
-    has_work = True
+    has_work, spent_s = True, 0.0
 
     def __init__(self, piece: Piece) -> None:
         self.name, self._piece = piece.name, piece
@@ -42,10 +50,17 @@ class ReplayedPiece:
                 encoder = piece.annotate and self._files.enter_context(
                     Encoder(piece.annotate, signed=True)
                 )
-                for frame, time in self._depth_frames(watcher) if is_depth else self._video():
+                sights = (
+                    self._depth_frames(watcher) if is_depth else self._video(watcher, describer)
+                )
+                for frame, time in sights:
                     if frame.time_s >= head_s:
                         yield _seam(watcher, head_s)
                         head_s = math.inf
+                    if isinstance(frame, Unchanged):
+                        yield from watcher.wait(frame.time_s)
+                        yield None
+                        continue
                     yield from watcher.see(frame, time)
                     if encoder:
                         picture = frame.rgb(0, 0, *frame.grey.shape[::-1])
@@ -73,14 +88,32 @@ class ReplayedPiece:
     def close(self) -> None:
         self._files.close()
 
-    def _video(self) -> Iterator[tuple[Frame, datetime | None]]:
+    def _video(
+        self, watcher: Watcher, describer: Describer
+    ) -> Iterator[tuple[Frame | Unchanged, datetime | None]]:
         piece = self._piece
-        recording = self._files.enter_context(Recording(piece.path))
-        started_at = recording.started_at
-        for frame in recording.frames(piece.start_s, piece.end_s + OVERLAP_S):
-            if frame.time_s < piece.end_s:
-                self._count(frame.time_s)
-            yield frame, started_at and started_at + timedelta(seconds=frame.time_s)
+        recording = self._files.enter_context(Recording(piece.path, piece.scope.mounting))
+        started_at, end_s = recording.started_at, piece.end_s + OVERLAP_S
+        sights: Iterator[Frame | Unchanged]
+        if piece.skim and recording.has_packets:
+            before_s = math.nextafter(piece.start_s, -math.inf)
+            sentry = Sentry(describer, piece.scope)
+            skimmer = Skimmer(HeldPackets[TimedPacket](recording.decode), sentry, watcher, before_s)
+            skimmer.longest_gap_s = LONGEST_SKIP_S
+            sights = skimmer.skim(self._counted(recording.packets(piece.start_s, end_s)))
+        else:
+            sights = self._counted(recording.frames(piece.start_s, end_s))
+        for sight in sights:
+            if sight.time_s < end_s:
+                yield sight, started_at and started_at + timedelta(seconds=sight.time_s)
+        if piece.skim and recording.has_packets:
+            recording.raise_damage()
+
+    def _counted(self, items: Iterator[_Timed]) -> Iterator[_Timed]:
+        for item in items:
+            if self._piece.start_s <= item.time_s < self._piece.end_s:
+                self._count(item.time_s)
+            yield item
 
     def _depth_frames(self, watcher: Watcher) -> Iterator[tuple[Frame, None]]:
         """Only those that are worth reading. One that cannot be read is told of at the end."""
@@ -96,7 +129,7 @@ class ReplayedPiece:
     def _count(self, time_s: float) -> None:
         if not self._frames:
             self._first_s = time_s
-        self._frames, self.time_s = self._frames + 1, time_s
+        self._frames, self.time_s = self._frames + 1, max(time_s, self.time_s or 0)
 
 
 def _seam(watcher: Watcher, time_s: float) -> Status:

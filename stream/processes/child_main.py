@@ -1,4 +1,7 @@
-"""A child process's entry point. Its one argument is its name: `classifier`, or `worker N`."""
+"""A child process's entry point.
+
+Its arguments are the descriptor of its `TurnMarker`, and its name: `classifier`, or `worker N`.
+"""
 
 import importlib
 import logging
@@ -12,7 +15,7 @@ if __name__ == "__main__":
     parent, logger = Parent(), logging.getLogger("canthus")
     logger.addHandler(parent)
     logger.setLevel(logging.INFO)
-    program = sys.argv[1].split()[0]
+    program = sys.argv[2].split()[0]
     try:
         importlib.import_module(f"canthus.stream.processes.{program}_process").main(parent)
     except CanthusError as error:

@@ -18,7 +18,8 @@ import psutil
 
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.processes import control
-from canthus.stream.processes.control import Beat, Exited, Logged, Piece, Report, Watch
+from canthus.stream.processes.control import Beat, Exited, Loads, Logged, Piece, Report, Watch
+from canthus.stream.processes.turn_marker import TurnMarker
 from canthus.stream.record import Record
 
 log = logging.getLogger(__name__)
@@ -48,8 +49,12 @@ class Child:
         self.reader: threading.Thread | None = None
         self.ready: Beat | None = None
         self.failure: str | None = None
-        self.has_worked = self.is_retired = self.is_renewing = False
+        self.has_worked = self.is_retired = self.is_renewing = self.has_hung = False
         self.failures = 0
+        self.marker = TurnMarker()
+        self.loads = Loads(loads={}, movable=[])
+        self.is_quarantine = False
+        """Whether its cameras are suspected of having stopped another worker."""
         self.started_s = self.due_s = self.silent_s = self._cpu_s = 0.0
         self._has_spoken = False
         self._sending = threading.RLock()
@@ -57,9 +62,11 @@ class Child:
     def start(self) -> None:
         with self._sending:
             self.ready, self.failure, self.is_renewing = None, None, False
-            self.started_s, self.silent_s = time.monotonic(), 0.0
+            self.started_s, self.silent_s, self.has_hung = time.monotonic(), 0.0, False
+            self.marker.camera, program = "", "canthus.stream.processes.child_main"
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "canthus.stream.processes.child_main", self.name],
+                [sys.executable, "-P", "-m", program, str(self.marker.descriptor), self.name],
+                pass_fds=[self.marker.descriptor],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | _ONE_THREAD,
@@ -82,12 +89,12 @@ class Child:
             self.cameras[camera.name] = camera
             self.send(Watch(camera=camera))
 
-    def relieve(self, name: str) -> None:
+    def relieve(self, name: str, *, is_handover: bool = False) -> None:
         """A worker that is relieved of its last camera ends, and is not started again."""
         with self._sending:
             del self.cameras[name]
             self.is_retired = not self.cameras
-            self.send(control.Drop(camera=name))
+            self.send(control.Drop(camera=name, is_handover=is_handover))
 
     def dismiss(self) -> None:
         """Ask the process to end."""

@@ -199,6 +199,15 @@ class Beat(Record):
     """How far a replay's worker has come in its recording."""
 
 
+class Loads(Record):
+    """What each of a worker's live cameras costs, as in `CameraHealth.load`."""
+
+    kind: Literal["loads"] = "loads"
+    loads: dict[str, float]
+    movable: list[str]
+    """Those that another worker could take over now, with nothing lost."""
+
+
 class Logged(Record):
     """At the level CRITICAL, the child cannot go on, for a reason that the user can act on."""
 
@@ -230,7 +239,7 @@ class Exited(Record):
 
 
 Order = Watch | Drop | Preview | Correct | Unname | Quit
-Report = Beat | Logged | Output | Malformed | Corrected | Exited
+Report = Beat | Loads | Logged | Output | Malformed | Corrected | Exited
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 

@@ -9,7 +9,9 @@ import time
 from queue import SimpleQueue
 from typing import NoReturn
 
+from canthus.stream.bell import Bell
 from canthus.stream.processes.control import ORDERS, Beat, Logged, Order, Task, text
+from canthus.stream.processes.turn_marker import TurnMarker
 from canthus.stream.record import Record
 
 BEAT_S = 0.5
@@ -24,6 +26,9 @@ class Parent(logging.Handler):
         self._beat_s = -BEAT_S
         self._last_beat: Beat | None = None
         self.orders: SimpleQueue[Order] = SimpleQueue()
+        self.bell = Bell()
+        """Rings for each order."""
+        self.marker = TurnMarker(int(sys.argv[1]))
         self.gone = threading.Event()
         """Set when the parent has dismissed this process, or has died."""
         self.task = Task.model_validate_json(sys.stdin.buffer.readline() or os._exit(0))
@@ -33,8 +38,10 @@ class Parent(logging.Handler):
         try:
             for line in sys.stdin.buffer:
                 self.orders.put(ORDERS.validate_json(line))
+                self.bell.ring()
         finally:
             self.gone.set()
+            self.bell.ring()
             time.sleep(GRACE_S if self._last_beat else 0)
             self.exit(0)
 

@@ -5,6 +5,8 @@ import logging
 import math
 import os
 import shutil
+import signal
+import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
@@ -15,7 +17,8 @@ from tempfile import mkdtemp
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.processes.children import INBOX_SIZE, Child, RepeatedLogFilter
-from canthus.stream.processes.control import Exited, Logged, Quit, Report, Task
+from canthus.stream.processes.control import Drop, Exited, Loads, Logged, Quit, Report, Task
+from canthus.stream.processes.load import best_move
 from canthus.stream.sockets import check_platform
 
 log = logging.getLogger(__name__)
@@ -25,6 +28,16 @@ RESTART_S = (0.0, 0.0, 0.0, 1.0, 2.0, 5.0, 10.0)
 """The waits before each restart in a row."""
 STABLE_S = 10.0
 """A child that lived this long is not failing in a row."""
+HUNG_S = 5.0
+"""No turn takes this long. A worker that has other cameras to serve is not given longer."""
+MOST_QUARANTINES = 2
+"""Workers beyond one a core, for cameras that are suspected of stopping theirs."""
+QUARANTINE_S = 600.0
+"""A suspect whose own worker has run for this long goes back among the others."""
+BALANCE_S = 15.0
+"""Between moves of a camera: time for the last one to show in the loads."""
+NEW_CAMERA_LOAD = 0.05
+"""What a camera is taken to cost until its worker says."""
 _CHECK_S = 0.25
 
 
@@ -39,7 +52,8 @@ class Supervisor:
         self._task, self._stuck_after_s = task, stuck_after_s
         self._inbox: Queue[tuple[Child, Report]] = Queue(INBOX_SIZE)
         self._log_filter, self._numbers = RepeatedLogFilter(), itertools.count(1)
-        self._checked_s = time.monotonic()
+        self._checked_s = self._balanced_s = time.monotonic()
+        self._placing = threading.RLock()
         check_platform()
         if not task.connect:
             self._task = task.model_copy(update={"bus_folder": Path(mkdtemp(prefix="canthus-"))})
@@ -54,19 +68,33 @@ class Supervisor:
         self.children.append(child)
         return child
 
+    @property
+    def _workers(self) -> list[Child]:
+        return [child for child in list(self.children) if child.cameras]
+
     def add_camera(self, camera: Camera) -> None:
-        """There are as many workers as cores, at most one a camera. The least laden takes it."""
-        if self.holder(camera.name):
-            raise InputError(camera.name, "a camera has this name already", "choose another")
-        camera.secret_address()  # a missing password is told now, not at every attempt
-        workers = [child for child in list(self.children) if child.cameras]
-        workers = workers if len(workers) >= usable_cores() else [self.add_worker()]
-        min(workers, key=lambda worker: len(worker.cameras)).give(camera)
+        camera.check()  # a missing password is told now, not at every attempt
+        with self._placing:
+            if self.holder(camera.name):
+                raise InputError(camera.name, "a camera has this name already", "choose another")
+            self._least_laden().give(camera)
+
+    def _least_laden(self) -> Child:
+        """There are as many workers as cores, and at most one a camera."""
+        workers = [worker for worker in self._workers if not worker.is_quarantine]
+        if len(workers) < usable_cores():
+            return self.add_worker()
+        return min(workers, key=lambda worker: sum(_loads(worker).values()))
 
     def remove_camera(self, name: str) -> None:
-        if not (worker := self.holder(name)):
-            raise InputError(name, "no camera on this host has this name", "check its spelling")
-        worker.relieve(name)
+        with self._placing:
+            if not (worker := self.holder(name)):
+                fix = "check its spelling"
+                raise InputError(name, "no camera on this host has this name", fix)
+            worker.relieve(name)
+            for child in list(self.children):  # one may still be handing it over
+                if child is not worker and name in child.loads.loads:
+                    child.send(Drop(camera=name))
 
     def renew(self, child: Child) -> None:
         """Have its process finish what it is doing, and another take its place."""
@@ -86,6 +114,8 @@ class Supervisor:
             return None
         if isinstance(report, Logged):
             self._log_filter.log(report.text, report.level)
+        elif isinstance(report, Loads):
+            child.loads = report
         elif isinstance(report, Exited):
             self._plan_restart(child, report.cause)
         return child, report
@@ -96,10 +126,57 @@ class Supervisor:
         now_s = time.monotonic()
         child.failures = 0 if now_s > child.started_s + STABLE_S else child.failures + 1
         child.due_s = now_s + RESTART_S[min(child.failures, len(RESTART_S) - 1)]
+        # One that was killed from outside, as for want of memory, tells nothing of its cameras.
+        is_killed = child.process and child.process.returncode == -signal.SIGKILL
+        is_at_fault = child.ready and (child.has_hung or not is_killed)
         child.process, child.ready = None, None
         # A replay tells which file was at fault.
         if self._task.live and not (child.is_retired or child.is_renewing):
             self._log_filter.log(f"the {child.name} {cause}; starting it again")
+            if is_at_fault and len(child.cameras) > 1:
+                self._quarantine(child)
+
+    def _quarantine(self, worker: Child) -> None:
+        """Part the camera whose turn it was from the rest. Failing that, halve them."""
+        with self._placing:
+            names = list(worker.cameras)
+            halves = names[1::2] if worker.failures else []
+            suspects = [worker.marker.camera] if worker.marker.camera in names else halves
+            wards = [child for child in self._workers if child.is_quarantine]
+            if not suspects or (worker in wards and len(wards) >= MOST_QUARANTINES):
+                return
+            ward = wards[-1] if len(wards) >= MOST_QUARANTINES else self.add_worker()
+            ward.is_quarantine = True
+            for name in suspects:
+                log.warning("camera %s may have stopped its worker, and gets another", name)
+                self._tell_stopped(name)
+                ward.give(worker.cameras.pop(name))
+
+    def _tell_stopped(self, camera: str) -> None:
+        if not self._task.connect:
+            self.classifier.send(Drop(camera=camera))
+
+    def _balance(self) -> None:
+        """Move one camera at most: out of quarantine, or to a worker with less to do."""
+        for ward in self._workers:
+            if (
+                ward.is_quarantine
+                and ward.ready
+                and self._checked_s > ward.started_s + QUARANTINE_S
+            ):
+                for name in ward.cameras.keys() & ward.loads.movable:
+                    return self._move(name, ward, self._least_laden())
+        workers = [worker for worker in self._workers if not worker.is_quarantine]
+        loads = [_loads(worker) for worker in workers] + [{}] * (len(workers) < usable_cores())
+        movable = [name for worker in workers if worker.ready for name in worker.loads.movable]
+        if (move := best_move(loads, movable)) and (holder := self.holder(move.camera)):
+            taker = workers[move.worker] if move.worker < len(workers) else self.add_worker()
+            self._move(move.camera, holder, taker)
+        return None
+
+    def _move(self, name: str, holder: Child, taker: Child) -> None:
+        taker.give(holder.cameras[name])
+        holder.relieve(name, is_handover=True)
 
     def _check(self) -> None:
         now_s = time.monotonic()
@@ -108,14 +185,20 @@ class Supervisor:
         for child in list(self.children):
             if child.process:
                 child.silent_s = 0.0 if child.has_stirred() else child.silent_s + elapsed_s
-                if child.silent_s > self._stuck_after_s:
+                is_shared = child.marker.camera and len(child.cameras) > 1
+                if child.silent_s > min(self._stuck_after_s, HUNG_S if is_shared else math.inf):
                     log.warning("the %s has been stuck for %.0f s", child.name, child.silent_s)
                     child.kill()
-                    child.silent_s = 0.0
+                    child.silent_s, child.has_hung = 0.0, True
             elif child.is_retired:
                 self.children.remove(child)
+                child.marker.close()
             elif now_s >= child.due_s:
                 self._start(child)
+        if self._task.live and now_s >= self._balanced_s + BALANCE_S:
+            self._balanced_s = now_s
+            with self._placing:
+                self._balance()
 
     def _start(self, child: Child) -> None:
         try:
@@ -136,9 +219,15 @@ class Supervisor:
                 child.kill()
             with suppress(Empty):
                 reports.append(self._inbox.get(timeout=0.01))
+        for child in self.children:
+            child.marker.close()
         if self._task.bus_folder:
             shutil.rmtree(self._task.bus_folder, ignore_errors=True)
         return reports
+
+
+def _loads(worker: Child) -> dict[str, float]:
+    return {name: worker.loads.loads.get(name, NEW_CAMERA_LOAD) for name in list(worker.cameras)}
 
 
 def usable_cores() -> int:

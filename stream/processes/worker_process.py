@@ -17,20 +17,21 @@ from canthus.gallery.describe import weights
 from canthus.gallery.describe.describer import Describer
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
-from canthus.stream.bell import Bell
 from canthus.stream.capture.live_camera import LiveCamera
 from canthus.stream.capture.replayed_piece import ReplayedPiece
 from canthus.stream.keys import Keys
 from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Ack, Hello, Refusal, Reply, Request
-from canthus.stream.processes.control import Drop, Order, Piece, Preview, Watch
+from canthus.stream.processes.control import Drop, Loads, Order, Piece, Preview, Watch
+from canthus.stream.processes.load import REVIEW_S, Governor
 from canthus.stream.processes.parent import Parent
 from canthus.stream.sockets import Disconnected, Line
 
 HELLO_TIMEOUT_S, ANSWER_TIMEOUT_S = 3.0, 10.0
 """For a live camera. A piece waits for as long as it takes."""
 RETRY_S = 0.5
-IDLE_S = 0.05
-"""The longest that an order, or a camera's status, waits for the loop to wake."""
+IDLE_S = 0.1
+"""The longest that a camera's status waits for the loop to wake."""
+LOADS_S = 5.0
 
 
 def main(parent: Parent) -> None:
@@ -43,7 +44,9 @@ class Worker:
         self._turns: list[Connection] = []
         """Whoever has waited longest for a turn comes first."""
         self._was_relieved = False
-        self._bell = Bell()
+        self._bell, self._governor = parent.bell, Governor()
+        self._reviewed_s = self._reported_s = time.monotonic()
+        self._idle_s = 0.0
         self._load(parent.task.options)  # a good guess, made while the classifier starts
 
     def run(self) -> None:
@@ -54,6 +57,8 @@ class Worker:
             while not parent.orders.empty():
                 self._obey(parent.orders.get())
             self._turn()
+            if time.monotonic() >= self._reviewed_s + REVIEW_S:
+                self._review()
         for connection in self._turns:
             connection.close()
 
@@ -61,15 +66,36 @@ class Worker:
         """Every reply that has come, then one frame."""
         for connection in self._turns:
             if connection.is_waiting:
-                connection.step()
+                self._step(connection)
         if ready := next((connection for connection in self._turns if connection.has_work), None):
-            ready.step()
+            self._step(ready)
             self._turns.append(self._turns.pop(self._turns.index(ready)))
         else:
             lines = [end for each in self._turns if each.is_waiting for end in each.line.sockets]
+            began_s = time.monotonic()
             if self._bell.fileno() in zmq.select([*lines, self._bell.fileno()], [], [], IDLE_S)[0]:
                 self._bell.clear()
+            self._idle_s += time.monotonic() - began_s
         self._turns = [connection for connection in self._turns if not connection.is_over]
+
+    def _step(self, connection: "Connection") -> None:
+        self._parent.marker.camera, began_s = connection.camera.name, time.monotonic()
+        connection.step()
+        connection.camera.spent_s += time.monotonic() - began_s
+        self._parent.marker.camera = ""
+
+    @property
+    def _live_cameras(self) -> list[LiveCamera]:
+        return [each.camera for each in self._turns if isinstance(each.camera, LiveCamera)]
+
+    def _review(self) -> None:
+        now_s, cameras = time.monotonic(), self._live_cameras
+        self._governor.review(1 - self._idle_s / (now_s - self._reviewed_s), cameras)
+        self._reviewed_s, self._idle_s = now_s, 0.0
+        if cameras and now_s >= self._reported_s + LOADS_S:
+            movable = [camera.name for camera in cameras if camera.is_movable]
+            self._parent.report(Loads(loads={c.name: c.load for c in cameras}, movable=movable))
+            self._reported_s = now_s
 
     def _obey(self, order: Order) -> None:
         camera: LiveCamera | ReplayedPiece
@@ -81,17 +107,18 @@ class Worker:
                 camera = LiveCamera(order.camera, self._bell.ring, report)
             line = Line(self._task.bus, Keys.at(self._task.keys), MAX_MESSAGE_BYTES)
             self._turns.append(Connection(camera, line, self))
-        for camera in (connection.camera for connection in self._turns):
-            if isinstance(camera, LiveCamera) and order == Drop(camera=camera.name):
-                camera.is_removed = self._was_relieved = True
-            elif (
-                isinstance(camera, LiveCamera)
-                and isinstance(order, Preview)
-                and order.camera == camera.name
-            ):
-                camera.show_preview(order.is_clean)
+        for camera in self._live_cameras:
+            match order:
+                case Drop(camera=camera.name, is_handover=True):
+                    camera.hand_over()
+                    self._was_relieved = True
+                case Drop(camera=camera.name):
+                    camera.is_removed = self._was_relieved = True
+                case Preview(camera=camera.name):
+                    camera.show_preview(order.is_clean)
 
     def _load(self, options: Options) -> None:
+        self._parent.marker.camera = ""  # this takes long, through no camera's fault
         self._describer = Describer.load(options)
         self._describer.warm_up()
 

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from urllib.parse import quote, unquote, urlsplit
 
+import numpy as np
 import pytest
 from camera_support import PASSWORD, free_port, wait_until, write_blank_video
 from hypothesis import given
@@ -88,7 +89,7 @@ def test_channels_of_one_recorder_get_distinct_names():
     assert [camera.name for camera in cameras] == ["n-2", "n", "n-3", "n-4"]
 
 
-def test_a_slow_reader_gets_fresh_frames_and_the_rest_are_counted(media_server, blank_video):
+def test_a_slow_reader_gets_fresh_frames(media_server, blank_video):
     media_server.show(blank_video)
     with LiveSource(Camera.parse(media_server.url())) as source:
         shots = []
@@ -96,17 +97,32 @@ def test_a_slow_reader_gets_fresh_frames_and_the_rest_are_counted(media_server, 
             shots.append(next_shot(source))
             time.sleep(0.2)
         # 15 frames are 0.6 s of video. To have come further, the reader must have skipped.
-        levels = [int(shot.frame.grey[0, 0]) for shot in shots]
+        levels = [int(shot.grey[0, 0]) for shot in shots]
         assert sum(abs(b - a) > 2 for a, b in pairwise(levels)) >= 10
-        assert source.dropped >= 40
-        assert shots[-1].frame.time_s - shots[0].frame.time_s > 2.5
+        assert shots[-1].time_s - shots[0].time_s > 2.5
 
 
-def test_packets_that_nobody_decodes_do_not_pile_up(blank_video):
+def test_packets_that_nobody_collects_do_not_pile_up(blank_video, monkeypatch):
+    monkeypatch.setattr(sources, "STALE_S", 0.5)
     with LiveSource(Camera.parse(str(blank_video))) as source:
         wait_until(lambda: source.received > 75)  # past the end, so the file also loops
-        assert source.dropped > 40
-        assert source.newest(1.0).frame.grey.shape == (180, 320)
+        source.collect()
+        assert source.received - len(source.held) > 40
+        assert source.newest(1.0).grey.shape == (180, 320)
+
+
+def test_packets_that_are_read_in_batches_keep_their_spacing(media_server, blank_video):
+    media_server.show(blank_video)
+    with LiveSource(Camera.parse(media_server.url())) as source:
+        next_shot(source)
+        source.want(every_packet=False)
+        began_s = source.now_s + 0.5
+        wait_until(lambda: source.collect() or source.held.newest_s > began_s + 2)
+        times_s = []
+        while source.held.waiting:
+            times_s += [frame.time_s for frame in source.held.decode_next()]
+    steps_s = np.diff([time_s for time_s in times_s if time_s > began_s])
+    assert np.median(steps_s) == pytest.approx(0.04, abs=0.01)
 
 
 def test_a_camera_is_followed_through_every_outage(
@@ -127,15 +143,15 @@ def test_a_camera_is_followed_through_every_outage(
         assert "stopped sending" in str(next_trouble(source))
         assert source.received == received  # the frame that was held back is not taken for new
         media_server.thaw()
-        assert next_shot(source).connection > first.connection
+        assert next_shot(source).time_s > first.time_s + 1.5
 
         media_server.kill()
         next_trouble(source)
         media_server.show(write_blank_video(tmp_path / "other.mp4", size=(480, 360)))
         media_server.start()
         last = next_shot(source)
-    assert (first.frame.grey.shape, last.frame.grey.shape) == ((180, 320), (360, 480))
-    assert last.frame.time_s > first.frame.time_s
+    assert (first.grey.shape, last.grey.shape) == ((180, 320), (360, 480))
+    assert last.time_s > first.time_s
 
 
 def test_a_wrong_password_is_said_to_be_wrong_and_never_shown(media_server, blank_video, capfd):
