@@ -170,7 +170,8 @@ class CameraStreams:
         main, sub = self.main, self._sub
         if sub is None:
             return
-        has_failed = not self._flows(main) and (main.trouble or main.now_s > 2 * SILENT_S)
+        is_silent = main.now_s > max(main.held.newest_s, SILENT_S) + SILENT_S
+        has_failed = main.trouble or is_silent
         if self.lead is sub and self._flows(main):
             self._follow(main, self.skimmer.done_s)
             sub.want(every_packet=True)
