@@ -27,7 +27,7 @@ class Embedder:
     """A face embedder that takes RGB, or with `bgr` the reverse, from 0 to 255.
 
     With `signed` it takes them from -1 to 1, as most ArcFace exports do. With the range of its
-    `activations` it runs in bytes where that is quicker.
+    `activations` it runs in bytes where that is quicker, and with `may_round` in 16 bits.
     """
 
     def __init__(
@@ -37,10 +37,11 @@ class Embedder:
         *,
         bgr: bool = False,
         signed: bool = False,
+        may_round: bool = False,
         activations: tuple[float, float] | None = None,
     ) -> None:
         self.crop, self._weights, self._activations = crop, weights, activations
-        self._bgr, self._signed = bgr, signed
+        self._bgr, self._signed, self._may_round = bgr, signed, may_round
 
     def fingerprint(self) -> bytes:
         try:
@@ -50,15 +51,22 @@ class Embedder:
             raise InputError(self._weights, str(error.strerror).lower(), "check the path") from None
 
     def __call__(self, picture: Image) -> Floats:
-        return runtime.infer(self._request, picture).ravel()
+        return self._network(picture).ravel()
 
     @cached_property
-    def _request(self) -> Any:
-        with runtime.loading(self._weights, None if self._activations or self._bgr else _OWN_FIX):
-            return runtime.compile_for_pictures(self._model(), bgr=self._bgr, signed=self._signed)
+    def _network(self) -> runtime.Network:
+        is_published = self._activations or self._may_round
+        return runtime.Network(
+            self._weights,
+            self._prepared,
+            "bytes" if self._activations else "plain",
+            bgr=self._bgr,
+            signed=self._signed,
+            may_round=self._may_round,
+            fix=runtime.REINSTALL if is_published else _OWN_FIX,
+        )
 
-    def _model(self) -> Any:
-        model = runtime.read(self._weights)
+    def _prepared(self, model: Any) -> Any:
         # SFace's file lists the weights that its quantised ones replaced as unused inputs.
         used = [p for p in model.get_parameters() if p.output(0).get_target_inputs()]
         model = runtime.openvino().Model(model.get_results()[:1], used)
@@ -126,5 +134,7 @@ def published_embedders(weights: Weights) -> dict[str, Embedder]:
     """By the name of each one's channel."""
     embedders = {NETWORK: Embedder(weights.embedder, activations=SFACE_ACTIVATIONS)}
     if weights.second_embedder:
-        embedders[SECOND_NETWORK] = Embedder(weights.second_embedder, INTEL_0095, bgr=True)
+        embedders[SECOND_NETWORK] = Embedder(
+            weights.second_embedder, INTEL_0095, bgr=True, may_round=True
+        )
     return embedders

@@ -1,19 +1,19 @@
 """The `fused` matcher's face finder."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from canthus.gallery.describe import runtime
-from canthus.models.arrays import Image
+from canthus.models.arrays import Floats, Image
 from canthus.models.face.frames import Frame, warp
 from canthus.models.face.pose import Face, invert, similarity
 from canthus.models.face.regions import Region, merge_faces
 
-STRIDES = (8, 16, 32)
+STRIDES, HEADS = (8, 16, 32), ("cls", "obj", "kps")
 ANY_SIDE = -1
 SEARCH_SIDES = (64, 96, 128, 160, 224)
 """A change of size costs more than a small search, so each of these has its own copy of the
@@ -34,26 +34,21 @@ class YuNet:
 
     def __init__(self, weights: Path) -> None:
         self._weights = weights
-        self._network = cache(runtime.loading(weights)(self._load))
+        self._network = cache(self._load)
 
-    def _load(self, side: int) -> Any:
-        openvino = runtime.openvino()
-        ops = openvino.opset13
-        model = runtime.read(self._weights)
-        model.reshape([1, 3, side, side])
-        heads = [
-            ops.concat(
-                [
-                    model.output(f"{head}_{stride}").node.input_value(0)
-                    for head in ("cls", "obj", "kps")
-                ],
-                2,
-            )
-            for stride in STRIDES
-        ]
-        return runtime.compile_for_pictures(
-            openvino.Model([ops.concat(heads, 1)], model.get_parameters()), bgr=True
-        )
+    def _load(self, side: int) -> runtime.Network:
+        def prepared(model: Any) -> Any:
+            ops = runtime.openvino().opset13
+            model.reshape([1, 3, side, side])
+            heads = [
+                ops.concat([model.output(f"{head}_{n}").node.input_value(0) for head in HEADS], 2)
+                for n in STRIDES
+            ]
+            return runtime.openvino().Model([ops.concat(heads, 1)], model.get_parameters())
+
+        # The sides by which a face is followed place its points, and so keep every bit.
+        may_round = side not in (FOLLOW_SIDE, GLANCE_SIDE)
+        return runtime.Network(self._weights, prepared, str(side), bgr=True, may_round=may_round)
 
     def warm_up(self, frame: Frame) -> None:
         for side in (*SEARCH_SIDES, 2 * SEARCH_SIDES[-1]):
@@ -91,21 +86,33 @@ class YuNet:
         return nearest and nearest.moved(invert(matrix))
 
 
-def _detect(request: Any, image: Image, least_score: float) -> list[Face]:
-    rows = runtime.infer(request, image)
+def _detect(network: runtime.Network, image: Image, least_score: float) -> list[Face]:
+    rows = network(image)
     squares = rows[:, 0] * rows[:, 1]
-    height, width = image.shape[:2]
-    faces = []
-    for index in np.flatnonzero(squares >= least_score**2).tolist():
-        cell = index
-        for stride in STRIDES:
-            if cell < (cells := (height // stride) * (width // stride)):
-                break
-            cell -= cells
-        row, column = divmod(cell, width // stride)
-        faces.append(
-            Face(
-                (rows[index, 2:].reshape(5, 2) + (column, row)) * stride, math.sqrt(squares[index])
-            )
-        )
-    return merge_faces(faces)
+    found = np.flatnonzero(squares >= least_score**2)
+    if not len(found):
+        return []
+    corners, strides = _cells(*image.shape[:2])
+    points = rows[found, 2:].reshape(-1, 5, 2) * strides[found] + corners[found]
+    return _merged(points, np.sqrt(squares[found]))
+
+
+def _merged(points: Floats, scores: Floats) -> list[Face]:
+    """Some ten cells find each face. Those that are nearly as sure as the best are averaged."""
+    order = np.argsort(-scores).tolist()
+    middles, sure, faces = (points.sum(axis=1) @ (0.2, 0.2j)).tolist(), scores.tolist(), []
+    while order:
+        best, reach = order[0], 0.8 * Face(points[order[0]]).pupils_px
+        near = [n for n in order if abs(middles[n] - middles[best]) <= reach]
+        alike = [n for n in near if sure[n] > sure[best] - 0.1]
+        faces.append(Face(points[alike].sum(axis=0) / len(alike), sure[best]))
+        order = [n for n in order if n not in near]
+    return merge_faces(faces) if len(faces) > 1 else faces
+
+
+@lru_cache(maxsize=32)
+def _cells(height: int, width: int) -> tuple[Floats, Floats]:
+    """For each of the network's rows, its cell's (1, 2) corner and (1, 1) side in pixels."""
+    grids = [np.mgrid[:height:stride, :width:stride][::-1].reshape(2, -1).T for stride in STRIDES]
+    sides = np.repeat(np.array(STRIDES, float), [len(grid) for grid in grids])
+    return np.vstack(grids)[:, None].astype(float), sides[:, None, None]
