@@ -47,7 +47,6 @@ class Recording:
         self.path, self._mounting = path, mounting or Mounting()
         self.has_packets = not path.is_dir()
         """False for a folder, which has only `frames`."""
-        self.started_at: datetime | None = None
         self.made_at: datetime | None = None
         """What the container says. It is local time if it has no offset."""
         self.duration_s: float | None = None

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
-from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from canthus.gallery.describe.describer import Describer
@@ -53,7 +52,7 @@ class ReplayedPiece:
                 sights = (
                     self._depth_frames(watcher) if is_depth else self._video(watcher, describer)
                 )
-                for frame, time in sights:
+                for frame in sights:
                     if frame.time_s >= head_s:
                         yield _seam(watcher, head_s)
                         head_s = math.inf
@@ -61,7 +60,7 @@ class ReplayedPiece:
                         yield from watcher.wait(frame.time_s)
                         yield None
                         continue
-                    yield from watcher.see(frame, time)
+                    yield from watcher.see(frame)
                     if encoder:
                         picture = frame.rgb(0, 0, *frame.grey.shape[::-1])
                         encoder.write(draw(picture, watcher.overlays()), frame.time_s)
@@ -88,26 +87,18 @@ class ReplayedPiece:
     def close(self) -> None:
         self._files.close()
 
-    def _video(
-        self, watcher: Watcher, describer: Describer
-    ) -> Iterator[tuple[Frame | Unchanged, datetime | None]]:
-        piece = self._piece
+    def _video(self, watcher: Watcher, describer: Describer) -> Iterator[Frame | Unchanged]:
+        piece, end_s = self._piece, self._piece.end_s + OVERLAP_S
         recording = self._files.enter_context(Recording(piece.path, piece.scope.mounting))
-        started_at, end_s = recording.started_at, piece.end_s + OVERLAP_S
-        sights: Iterator[Frame | Unchanged]
-        if piece.skim and recording.has_packets:
-            before_s = math.nextafter(piece.start_s, -math.inf)
-            sentry = Sentry(describer, piece.scope)
-            skimmer = Skimmer(HeldPackets[TimedPacket](recording.decode), sentry, watcher, before_s)
-            skimmer.longest_gap_s = LONGEST_SKIP_S
-            sights = skimmer.skim(self._counted(recording.packets(piece.start_s, end_s)))
-        else:
-            sights = self._counted(recording.frames(piece.start_s, end_s))
-        for sight in sights:
-            if sight.time_s < end_s:
-                yield sight, started_at and started_at + timedelta(seconds=sight.time_s)
-        if piece.skim and recording.has_packets:
-            recording.raise_damage()
+        if not (piece.skim and recording.has_packets):
+            yield from self._counted(recording.frames(piece.start_s, end_s))
+            return
+        held, before_s = HeldPackets[TimedPacket](recording.decode), piece.start_s - 1e-6
+        skimmer = Skimmer(held, Sentry(describer, piece.scope), watcher, before_s)
+        skimmer.longest_gap_s = LONGEST_SKIP_S
+        sights = skimmer.skim(self._counted(recording.packets(piece.start_s, end_s)))
+        yield from (sight for sight in sights if sight.time_s < end_s)
+        recording.raise_damage()
 
     def _counted(self, items: Iterator[_Timed]) -> Iterator[_Timed]:
         for item in items:
@@ -115,14 +106,14 @@ class ReplayedPiece:
                 self._count(item.time_s)
             yield item
 
-    def _depth_frames(self, watcher: Watcher) -> Iterator[tuple[Frame, None]]:
+    def _depth_frames(self, watcher: Watcher) -> Iterator[Frame]:
         """Only those that are worth reading. One that cannot be read is told of at the end."""
         recording = DepthRecording(self._piece.path)
         for number in range(len(recording)):
             self._count(time_s := number / recording.fps)
             try:
                 if self._piece.annotate or watcher.is_search_due(time_s):
-                    yield DepthPicture.of(recording.frame(number), time_s), None
+                    yield DepthPicture.of(recording.frame(number), time_s)
             except InputError as error:
                 self._failure = self._failure or error
 

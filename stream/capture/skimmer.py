@@ -113,7 +113,7 @@ class Skimmer(Generic[P]):
 
     def _can_rest(self) -> bool:
         next_s = next((key.time_s for key in self._unchecked()), self._held.newest_s)
-        is_near = next_s - self.done_s <= self.longest_gap_s
+        is_near = max(next_s - self.done_s, self._held.key_gap_s) <= self.longest_gap_s
         return self.may_rest and is_near and self._held.can_wait and self.is_quiet
 
     def _unchecked(self) -> list[P]:
