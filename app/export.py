@@ -14,6 +14,7 @@ from canthus.app.results import PersonResult, stamp
 from canthus.app.spreadsheet import csv_chunks
 from canthus.gallery.records import Person
 from canthus.models.arrays import Arrays
+from canthus.stream.journal import history
 from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.pictures import on_disk
 
@@ -23,7 +24,7 @@ def export(
 ) -> None:
     """`held_jpeg` gives the picture that a running service holds of a track, if any."""
     store, theirs = journal.store, Filters(people=[person.id])
-    views, entries = store.views(person.id), list(journal.search(theirs))
+    views, entries = store.views(person.id), list(history.search(journal, theirs))
     about = vars(PersonResult.of(person)) | {
         "view_details": [
             {"id": v.id, "kind": v.kind, "sides": v.sides, "points_px": v.points_px.tolist()}

@@ -11,7 +11,9 @@ from canthus.stream.journal.journal import Entry
 
 _PLAIN = ["seq", "time", "type", "camera"]
 _REST = ["confidence", "duration", "reason", "detail", "matcher", "media_time", "track", "id"]
-COLUMNS = [*_PLAIN, "name", "person_id", "x", "y", "width", "height", *_REST, "corrected"]
+_LATER = ["corrected", "live", "recording"]
+COLUMNS = [*_PLAIN, "name", "person_id", "x", "y", "width", "height", *_REST, *_LATER]
+YES_OR_NO = {True: "yes", False: "no", None: None}
 _FORMULA_STARTS = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 _CHUNK = 65_536
 
@@ -40,6 +42,8 @@ def csv_chunks(entries: Iterable[Entry]) -> Iterator[str]:
                 *(event["box"] or [None] * 4),
                 *rest(event),
                 "yes" if event["corrected"] else None,
+                YES_OR_NO[event["live"]],
+                as_text(event["recording"]),
             ]
         )
         if buffer.tell() >= _CHUNK:

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from typing_extensions import TypedDict
 
 from canthus.app.output import printable
-from canthus.app.spreadsheet import as_text
+from canthus.app.spreadsheet import YES_OR_NO, as_text
 from canthus.stream.journal.visits import Outcome, PersonDay, VisitRecord
 
 _Row = TypeVar("_Row")
@@ -43,6 +43,9 @@ class Visit(TypedDict):
     detail: str | None
     track: str
     seq: int
+    live: bool | None
+    recording: str | None
+    media_time: float | None
 
 
 class Day(TypedDict):
@@ -69,7 +72,10 @@ def visit_json(visit: VisitRecord) -> Visit:
         "reason": visit.reason,
         "detail": visit.detail,
         "track": visit.track,
-        "seq": visit.place.seq,
+        "seq": visit.seq,
+        "live": visit.live,
+        "recording": visit.recording,
+        "media_time": visit.media_time,
     }
 
 
@@ -92,6 +98,7 @@ def _visit_cells(visit: VisitRecord) -> list[str]:
     nameless = "a stranger" if visit.outcome is Outcome.UNKNOWN else "undecided"
     stay = "still there" if visit.is_open else "not known"
     notes = [visit.corrected and "corrected", (visit.reason or "").replace("_", " "), visit.detail]
+    notes.append(visit.recording)
     return [
         visit.arrived.isoformat(" ", "seconds"),
         stay if visit.duration is None else f"{visit.duration:.1f} s",
@@ -145,7 +152,9 @@ class Table(Generic[_Row]):
         person = record["person"] or {}
         record |= {"name": person.get("name"), "person_id": person.get("id")}
         record["corrected"] = "yes" if record["corrected"] else None
-        for field in record.keys() & {"name", "camera", "detail"}:
+        if "live" in record:
+            record["live"] = YES_OR_NO[record["live"]]
+        for field in record.keys() & {"name", "camera", "detail", "recording"}:
             record[field] = as_text(record[field])
         return [record[column] for column in columns]
 

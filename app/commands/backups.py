@@ -61,6 +61,7 @@ def _remarks(done: "Restored") -> Iterator[str]:
         "people left out, since their expiry has passed": done.expired,
         "pictures and scans left out, having been erased since": done.views_left_out,
         "pictures and scans removed, having been added since": done.views_removed,
+        "imported visits restored": done.imported_visits,
         "renames undone": done.names_undone,
         "people who keep today's consent note and expiry, not the backup's": done.terms_kept,
         "events left out, as this journal has its own (an empty folder would take them)": (

@@ -10,6 +10,7 @@ import typer
 
 from canthus.app import output
 from canthus.app.arguments import GalleryOption, gallery_folder, moment
+from canthus.app.commands.events import ImportedOption, refuse_imported_since
 from canthus.gallery.location import existing_or_empty, require_gallery
 
 if TYPE_CHECKING:
@@ -41,9 +42,10 @@ def visits(
     start: Annotated[datetime | None, _time_option("--from", "from")] = None,
     end: Annotated[datetime | None, _time_option("--until", "before")] = None,
     since: Annotated[
-        int,
+        int | None,
         typer.Option(min=0, max=2**63 - 1, metavar="SEQ", help="With an event after this number."),
-    ] = 0,
+    ] = None,
+    imported: ImportedOption = None,
     last: Annotated[
         int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the newest N rows.")
     ] = None,
@@ -56,18 +58,20 @@ def visits(
     """
     from canthus.app.visit_tables import DAYS, VISITS
     from canthus.gallery import Gallery
+    from canthus.stream.journal import history
     from canthus.stream.journal import visits as log
     from canthus.stream.journal.journal import Journal
 
     if wrong := set(outcome or ()) - set(log.Outcome):
         raise typer.BadParameter(f"{wrong.pop()!r} is not one of {', '.join(log.Outcome)}")
+    refuse_imported_since(imported, since)
     folder = gallery_folder(gallery)
     if person:
         require_gallery(folder)
     with existing_or_empty(folder) as at, Gallery(at) as enrolled, Journal(at) as journal:
         ids = [enrolled.person(name).id for name in person or ()]
         outcomes = [log.Outcome(one) for one in outcome or ()]
-        filters = log.VisitFilters(camera or (), ids, outcomes, start, end, since)
+        filters = log.VisitFilters(camera or (), ids, outcomes, start, end, since, imported)
         found = log.visits(journal, filters, newest_first=bool(last))
         rows: Iterator[Any] = log.days(found) if days else found
         if last:
@@ -77,7 +81,7 @@ def visits(
         if first or csv:
             _write(DAYS if days else VISITS, chain(first, rows), csv)
         if not first:
-            why = "none matches" if journal.count() else "`canthus run` has recorded none"
+            why = "none matches" if history.count(journal) else "`canthus run` has recorded none"
             where = folder if at == folder else f"{folder}, which holds no gallery"
             output.note(f"no visits from {where}: {why}")
 

@@ -5,9 +5,10 @@ import json
 import time
 from collections.abc import AsyncIterator
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
@@ -17,6 +18,8 @@ from canthus.app.web.context import Context, Shared
 from canthus.app.web.credentials import NoKeyError
 from canthus.app.web.permissions import for_viewers
 from canthus.stream.events import Event, EventType
+from canthus.stream.journal import history
+from canthus.stream.journal.history import Position
 from canthus.stream.journal.journal import MAX_SEQ, Filters
 
 MAX_PAGE = 1000
@@ -27,11 +30,13 @@ _KEEP_ALIVE_S = 15.0
 router = APIRouter(tags=["events"])
 
 Seq = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
+Imported = Annotated[bool | None, Query(description="Only from recordings, or only from cameras.")]
+_CURSOR = r"^[0-9]{1,19}(_(inf|-?[0-9]{1,12}\.[0-9]{1,20})_[0-9]{1,18})?$"
 
 
 class Page(BaseModel):
     events: list[Event]
-    next: int | None
+    next: int | str | None
     """Pass it as `since` (or as `before`, when the newest come first) for the next page."""
     first_seq: int
     """The oldest number that retention has left."""
@@ -60,18 +65,35 @@ def list_events(
     shared: Shared,
     filters: Wanted,
     since: Seq = None,
-    before: Seq = None,
+    before: Annotated[str | None, Query(pattern=_CURSOR, description="A page's `next`.")] = None,
+    imported: Imported = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
 ) -> Page:
-    """With `since`, the events after that number, oldest first. Otherwise the newest first."""
-    journal = shared.journal
-    last = journal.last_seq()
-    end = last + 1 if before is None else min(before, last + 1)
+    """With `since`, the events after that number, oldest first. Otherwise the newest first.
+
+    Imported events have no numbers, so a `since`, or a `before` that is a number, leaves them out.
+    """
+    journal, last = shared.journal, shared.journal.last_seq()
+    seq, *rest = (before or str(MAX_SEQ)).split("_")
+    end = min(int(seq), last + 1)
+    if since is not None or (before and not rest):
+        if imported:
+            raise HTTPException(422, "imported events have no numbers; search them by time")
+        imported = False
+    following: int | str | None = None
     if since is None:
-        events = journal.latest(end, limit + 1, filters)
+        start = Position(end, float(rest[0]), int(rest[1])) if rest else Position(end)
+        found = list(islice(history.latest(journal, filters, imported, start), limit + 1))
+        events = [Event.model_validate_json(entry.json) for entry, _ in found]
+        if len(found) > limit:
+            reached = found[limit - 1][1]
+            is_mixed = imported is not False and any(
+                history.latest(journal, filters, True, reached)
+            )
+            following = "{}_{:.12f}_{}".format(*reached) if is_mixed else reached.seq
     else:
         events = [event for event in journal.read(since, limit + 1, filters) if event.seq < end]
-    following = events[limit - 1].seq if len(events) > limit else None
+        following = events[limit - 1].seq if len(events) > limit else None
     return Page(events=events[:limit], next=following, first_seq=journal.first_seq(), last_seq=last)
 
 
@@ -79,15 +101,15 @@ def list_events(
 @for_viewers
 def list_recorded_cameras(shared: Shared) -> list[str]:
     """The names of all cameras that have an event, removed ones too."""
-    return shared.journal.cameras()
+    return history.cameras(shared.journal)
 
 
 @router.get("/events.csv", response_class=StreamingResponse)
 @for_viewers
-def export_events(shared: Shared, filters: Wanted) -> StreamingResponse:
+def export_events(shared: Shared, filters: Wanted, imported: Imported = None) -> StreamingResponse:
     """Every match, oldest first."""
     return StreamingResponse(
-        csv_chunks(shared.journal.search(filters)),
+        csv_chunks(history.search(shared.journal, filters, imported)),
         media_type="text/csv",
         headers={"content-disposition": 'attachment; filename="canthus-events.csv"'},
     )

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from canthus.app.visit_tables import DAYS, VISITS, Day, Visit, day_json, visit_json
 from canthus.app.web.context import Shared
-from canthus.app.web.events import MAX_CHOICES, MAX_PAGE
+from canthus.app.web.events import MAX_CHOICES, MAX_PAGE, Imported
 from canthus.app.web.permissions import for_viewers
 from canthus.stream.journal.visits import Outcome, Place, VisitFilters, days, visits
 
@@ -50,6 +50,7 @@ def _search(
     start: Annotated[datetime | None, Query(description="The earliest arrival.")] = None,
     end: Annotated[datetime | None, Query(description="Arrivals before this.")] = None,
     zone: Annotated[str | None, Query(description="Like Europe/Paris; else the server's.")] = None,
+    imported: Imported = None,
 ) -> _Search:
     if zone is not None and zone not in _zone_names():
         raise HTTPException(422, f"there is no zone {zone[:80]!r}; name it like Europe/Paris")
@@ -63,7 +64,8 @@ def _search(
         except (ValueError, OverflowError):
             raise HTTPException(422, f"{moment} has no local time; give its offset") from None
 
-    filters = VisitFilters(camera or (), person or (), outcome or (), in_zone(start), in_zone(end))
+    span = in_zone(start), in_zone(end)
+    filters = VisitFilters(camera or (), person or (), outcome or (), *span, imported=imported)
     return _Search(filters, local)
 
 

@@ -16,21 +16,16 @@ from canthus.gallery.media.mounting import Mounting
 from canthus.gallery.media.photos import PHOTO_SUFFIXES, read_photo
 from canthus.gallery.media.recorder_clocks import container_time, recorder_readings
 from canthus.gallery.media.video_frame import VideoFrame
+from canthus.gallery.media.video_kinds import FOLDER_FRAME_RATE
 from canthus.gallery.media.video_reader import TimedPacket, VideoReader
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame, Still
 
-VIDEO_SUFFIXES = frozenset(
-    {".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts"}
-    | {".m4v", ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm"}
-    | {".wmv"}
-)
-"""A file with one of these is meant to be a video. One without may be a video all the same."""
 MAX_FRAME_PIXELS = 8192 * 4608
 FRAME_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}
 """For FFmpeg, which decodes frames to probe a stream, and whose frames may grow later."""
-FOLDER_FRAME_RATE = 10.0
-"""Pictures carry no clock, so a folder of them plays at this many a second."""
+PARTLY_READ = "the frames that could be read were used"
+"""The fix of an error after which there is nothing more to be had from a file."""
 _TEXT_ART = {"adf", "bin", "idf", "tty", "xbin"}
 """FFmpeg draws a text file as a video, by its suffix."""
 _PLAYLISTS = {"concat", "dash", "hls"}
@@ -110,7 +105,7 @@ class Recording:
             raise _unplayable(self.path, "no frame could be decoded")
         if (time_s := self._video.damaged_at_s) is not None:
             cause = f"the video is damaged or cut off at {time_s:.1f} s"
-            raise InputError(self.path, cause, "the frames that could be read were used")
+            raise InputError(self.path, cause, PARTLY_READ)
 
     def _stills(self, start_s: float, end_s: float) -> Iterator[Frame]:
         damage = None

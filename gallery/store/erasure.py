@@ -39,7 +39,13 @@ def is_in_journal(gallery: Database, id: str) -> bool:
     if not path.exists():
         return False
     with closing(Database(path)) as journal:
-        return bool(journal.rows("SELECT 1 FROM events WHERE person = ? LIMIT 1", id))
+        # An older format has only the first.
+        tables = journal.rows(
+            "SELECT name FROM sqlite_master WHERE name IN ('events', 'visit_parts')"
+        )
+        return any(
+            journal.rows(f"SELECT 1 FROM {t} WHERE person = ? LIMIT 1", id) for (t,) in tables
+        )
 
 
 def finish(gallery: Database, wait_s: float) -> bool:

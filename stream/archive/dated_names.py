@@ -12,7 +12,7 @@ _DATES = (
     rf"{_YEAR}(?P<month>[01]\d)(?P<day>[0-3]\d)",
     rf"{_YEAR}[-_./ Y年](?P<month>[01]?\d)[-_./ M月](?P<day>[0-3]\d|\d(?!\d))[D日]?",
     rf"{_YEAR}-?(?P<month>[01]\d)/(?P<day>[0-3]\d)",
-    rf"(?P<either>[0-3]?\d)(?P<mark>[-_.])(?P<other>[0-3]?\d)(?P=mark){_YEAR}",
+    rf"(?P<either>[0-3]?\d)(?P<mark>[-_.])(?P<other>[0-3]?\d)(?P=mark){_YEAR}(?!\d)",
 )
 _SHORT_DATE = r"(?P<year>[1-3]\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=[-_]\d{6}(?!\d))"
 _HOUR, _MINUTE, _SECOND = r"(?P<hour>[0-2]?\d)", r"(?P<minute>[0-5]\d)", r"(?P<second>[0-5]\d)"

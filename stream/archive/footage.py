@@ -12,7 +12,8 @@ from typing import NamedTuple
 from canthus.gallery.media.depth_frames import DepthRecording, depth_pictures
 from canthus.gallery.media.folders import entries
 from canthus.gallery.media.photos import PHOTO_SUFFIXES
-from canthus.gallery.media.video import VIDEO_SUFFIXES, CutOffError, Recording
+from canthus.gallery.media.video import CutOffError, Recording
+from canthus.gallery.media.video_kinds import VIDEO_SUFFIXES
 from canthus.models.errors import InputError
 from canthus.stream.archive.starts import Start
 from canthus.stream.capture.cameras import Scope

@@ -5,7 +5,7 @@ import logging
 import os
 import weakref
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import datetime, tzinfo
@@ -29,6 +29,7 @@ from canthus.stream.processes.supervisor import usable_cores
 if TYPE_CHECKING:
     from canthus.stream.archive.cluster import Cluster
     from canthus.stream.archive.footage import Footage
+    from canthus.stream.archive.wall_clock import WallClock
 
 log = logging.getLogger(__name__)
 
@@ -148,10 +149,16 @@ class Replay:
         dated = with_starts(footage, self.start, self.zone)
         return [replace(item, scope=self.scope or Scope()) for item in dated]
 
-    def _on_watched(self, item: "Footage", end_s: float, failure: InputError | None) -> None:
+    def _on_watched(
+        self,
+        item: "Footage",
+        clock: "WallClock | None",
+        video_s: float,
+        failures: Sequence[InputError],
+    ) -> None:
         """Called once a recording's last event has been taken."""
-        if failure:
-            self._refuse(failure)
+        if failures:
+            self._refuse(failures[0])
 
     def _plan(self, footage: "list[Footage]", jobs: int) -> list[Piece]:
         from canthus.stream.archive.pieces import plan
@@ -208,19 +215,18 @@ class Replay:
             self.summary.frames += last.frames
             self.summary.video_s += last.video_s
             self.summary.skipped += Counter(last.skipped)
-            failures.extend([last.failure] if last.failure else [])
+            failures.extend([InputError(*last.failure)] if last.failure else [])
 
         by_recording = itertools.groupby(pieces, key=lambda piece: piece.camera)
         for item, (_, parts) in zip(footage, by_recording, strict=True):
-            stitcher, failures = Stitcher(), list[tuple[str, str, str]]()
+            stitcher, failures = Stitcher(), list[InputError]()
             clock = WallClock(item, item.start, self.zone) if item.start else None
             before_s = self.summary.video_s
             for piece in parts:
                 for event in stitcher.join(next_piece(), first=not piece.start_s):
                     time = clock.at(event.media_time or 0) if clock else None
                     yield event.model_copy(update={"camera": item.name, "time": time})
-            failure = InputError(*failures[0]) if failures else None
-            self._on_watched(item, self.summary.video_s - before_s, failure)
+            self._on_watched(item, clock, self.summary.video_s - before_s, failures)
 
 
 replay = Replay

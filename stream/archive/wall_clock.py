@@ -47,7 +47,7 @@ def with_starts(
     if given:
         starts = _from_given(footage, starts, instants(given, zone)[0])
     else:
-        _part_the_repeated_hour(doubtful, starts)
+        _part_the_repeated_hour(footage, doubtful, starts)
     _warn_of_disagreement(footage, starts, told, zone)
     return [replace(item, start=starts.get(item.name)) for item in footage]
 
@@ -90,14 +90,28 @@ def _likeliest(
             exact = [time for time in times if abs((other - time).total_seconds()) <= AGREEMENT_S]
             if len(agreeing := exact or [t for t in times if _agrees(item, t, other)]) == 1:
                 return agreeing
+        if _sees_the_clocks_go_back(item, times[1] - times[0]):
+            return times[:1]
     return times
 
 
+def _sees_the_clocks_go_back(item: Footage, shift: timedelta) -> bool:
+    if not (start := item.stream_time):
+        return False
+    with Recording(item.path) as video:
+        readings = video.recorder_clock()
+        return any(time < start + timedelta(seconds=s) - shift / 2 for s, time in readings)
+
+
 def _part_the_repeated_hour(
-    doubtful: list[tuple[Footage, datetime]], starts: dict[str, Start]
+    footage: Sequence[Footage], doubtful: list[tuple[Footage, datetime]], starts: dict[str, Start]
 ) -> None:
     """Where two files of one series cover the same time, the newer is from the hour's repeat."""
     series, unsure = defaultdict[object, list[Footage]](list), dict[str, None]()
+    places, names = {item.path.parent for item, _ in doubtful}, {item.name for item, _ in doubtful}
+    for item in footage:
+        if item.path.parent in places and item.name in starts and item.name not in names:
+            series[item.path.parent, _form(item.path)].append(item)
     for item, repeat in sorted(doubtful, key=lambda pair: pair[0].path.stat().st_mtime):
         earlier = series[item.path.parent, _form(item.path)]
         twins = [other for other in earlier if _overlap(item, other, starts)]

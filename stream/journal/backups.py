@@ -16,6 +16,7 @@ from canthus.gallery.store import copies, schema
 from canthus.gallery.store.database import GALLERY_FILE, JOURNAL_FILE, Database, StorageError
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.restored_imports import lacks_imports
 from canthus.stream.journal.schema import MIGRATIONS as JOURNAL_MIGRATIONS
 
 FILES = {GALLERY_FILE: schema.MIGRATIONS, JOURNAL_FILE: JOURNAL_MIGRATIONS}
@@ -112,6 +113,7 @@ def _check_replaceable(journal: Journal, target: Path, scratch: Path) -> None:
         with unpacked(target, scratch) as old:
             saved = old.gallery.rows("SELECT id FROM people")
             newest = old.journal.rows("SELECT seq FROM events ORDER BY seq DESC LIMIT 1")
+            are_imports_lost = lacks_imports(journal.database, old.journal)
     except DamagedBackup:
         return
     known = journal.store.database.rows("SELECT id FROM people UNION SELECT id FROM forgotten")
@@ -122,6 +124,8 @@ def _check_replaceable(journal: Journal, target: Path, scratch: Path) -> None:
         for (seq,) in newest
     ):
         what = "the events in this backup"
+    elif are_imports_lost:
+        what = "the imported visits in this backup"
     else:
         return
     cause = f"{journal.store.folder} lacks {what}, so it is not replaced"

@@ -3,22 +3,26 @@
 import json
 import math
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from canthus.gallery.store.database import JOURNAL_FILE, Database, insert
 from canthus.gallery.store.store import Store
 from canthus.stream.events import Event, EventPerson, EventType
 from canthus.stream.journal import continuity, corrections
-from canthus.stream.journal.schema import MIGRATIONS, OF_TRACK, REDACT
+from canthus.stream.journal.schema import LATER_FIELDS, MIGRATIONS, OF_TRACK, REDACT
 
 MAX_SEQ = 2**63 - 1
-_BATCH = 2000
-_COLUMNS = "seq, type, camera, person, body"
+BATCH = 2000
+FIRST_BATCH = 128
+"""A page of the console takes no more."""
+_COLUMNS = "seq, type, camera, person, body, time"
+_DEFAULTS = {f'"{name}":': json.dumps(Event.model_fields[name].default) for name in LATER_FIELDS}
+_NEWEST_KEY = f'"{LATER_FIELDS[-1]}":'
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Filters:
     end: datetime | None = None
     """The first moment that is left out."""
 
+    @property
+    def span_s(self) -> tuple[float, float]:
+        return _seconds(self.start, -math.inf), _seconds(self.end, math.inf)
+
 
 EVERYTHING = Filters()
 
@@ -44,6 +52,7 @@ class Entry(NamedTuple):
     type: str
     camera: str
     json: str
+    time_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -105,19 +114,19 @@ class Journal:
             query = f"SELECT {_COLUMNS} FROM events ORDER BY seq DESC LIMIT ?"
             rows = connection.execute(query, [len(events)]).fetchall()
         continuity.note_last(self.database)
-        return _parsed(self._entries(rows[::-1]))
+        return _parsed(self.entries_of(rows[::-1]))
 
     def open_visits(self) -> list[Event]:
         """The `identified` and `unknown` events that no `departed` has followed."""
         rows = self.database.rows(
             f"SELECT {_COLUMNS} FROM open_visits CROSS JOIN events USING (seq) ORDER BY seq"
         )
-        return [event for event in _parsed(self._entries(rows)) if event.track]
+        return [event for event in _parsed(self.entries_of(rows)) if event.track]
 
     def visit(self, track: str) -> list[Event]:
         """One visit's events, oldest first."""
         query = f"SELECT {_COLUMNS} FROM events WHERE {OF_TRACK} = ? ORDER BY seq"
-        return [e for e in _parsed(self._entries(self.database.rows(query, track))) if e.track]
+        return [e for e in _parsed(self.entries_of(self.database.rows(query, track))) if e.track]
 
     def last_seq(self) -> int:
         """The newest number given out, or 0. Retention does not lower it."""
@@ -146,19 +155,19 @@ class Journal:
         return range(first or last + 1, (next_break or last) + 1)
 
     def read(
-        self, since: int = 0, limit: int = _BATCH, filters: Filters = EVERYTHING
+        self, since: int = 0, limit: int = BATCH, filters: Filters = EVERYTHING
     ) -> list[Event]:
         """The oldest events numbered above `since`."""
         return _parsed(self.entries(since, limit, filters))
 
     def entries(
-        self, since: int = 0, limit: int = _BATCH, filters: Filters = EVERYTHING
+        self, since: int = 0, limit: int = BATCH, filters: Filters = EVERYTHING
     ) -> list[Entry]:
         """The same as `read`, several times faster."""
         return self._page(self._query(filters), since, MAX_SEQ, limit, "ASC")
 
     def latest(
-        self, before: int = MAX_SEQ, limit: int = _BATCH, filters: Filters = EVERYTHING
+        self, before: int = MAX_SEQ, limit: int = BATCH, filters: Filters = EVERYTHING
     ) -> list[Event]:
         """The newest events numbered below `before`, newest first."""
         return _parsed(self._page(self._query(filters), 0, before, limit, "DESC"))
@@ -167,10 +176,18 @@ class Journal:
         """Every match, oldest first, in bounded memory and without keeping the file busy."""
         return self._all(self._query(filters), since)  # a bad filter is refused at once
 
-    def cameras(self) -> list[str]:
+    def search_back(self, filters: Filters, before: int) -> Iterator[Entry]:
+        """Every match that is numbered below `before`, newest first."""
+        query, limit = self._query(filters), FIRST_BATCH
+        while len(page := self._page(query, 0, before, limit, "DESC")) == limit:
+            yield from page
+            before, limit = page[-1].seq, BATCH
+        yield from page
+
+    def cameras(self, table: str = "events") -> list[str]:
         """Those that have an event here. The query leaps from name to name in the index."""
-        query = """WITH RECURSIVE seen(name) AS (SELECT '' UNION ALL
-            SELECT (SELECT min(camera) FROM events WHERE camera > name) FROM seen
+        query = f"""WITH RECURSIVE seen(name) AS (SELECT '' UNION ALL
+            SELECT (SELECT min(camera) FROM {table} WHERE camera > name) FROM seen
             WHERE name NOT NULL) SELECT name FROM seen WHERE name != ''"""
         return [name for (name,) in self.database.rows(query)]
 
@@ -201,7 +218,7 @@ class Journal:
                 values += choices
                 index = f"INDEXED BY events_by_{column}"
         if filters.start or filters.end:
-            start, end = _seconds(filters.start, -math.inf), _seconds(filters.end, math.inf)
+            start, end = filters.span_s
             clauses.append("time >= ? AND time < ?")
             values += [start, end]
             # Times are only roughly in order, so the index gives bounds and the clause decides.
@@ -212,7 +229,7 @@ class Journal:
         return _Query(f"FROM events {index} WHERE {' AND '.join(clauses)}", values, span)
 
     def _all(self, query: _Query, since: int) -> Iterator[Entry]:
-        while page := self._page(query, since, MAX_SEQ, _BATCH, "ASC"):
+        while page := self._page(query, since, MAX_SEQ, BATCH, "ASC"):
             yield from page
             since = page[-1].seq
 
@@ -225,9 +242,10 @@ class Journal:
             min(before, query.span.stop),
             limit,
         )
-        return self._entries(rows)
+        return self.entries_of(rows)
 
-    def _entries(self, rows: list[tuple[int, str, str, str | None, str]]) -> list[Entry]:
+    def entries_of(self, rows: Sequence[Sequence[Any]]) -> list[Entry]:
+        """From rows of `_COLUMNS`, with today's names."""
         now_ids = self.store.present_ids({row[3] for row in rows if row[3]})
         names = self.store.names(now_ids.values())
         people = {
@@ -236,17 +254,26 @@ class Journal:
             if now_id in names
         }
         entries = []
-        for seq, type, camera, person_id, body in rows:
+        for seq, type, camera, person_id, body, time_s in rows:
             # Quotes inside JSON strings are escaped, so these patterns can only match keys.
             if person_id in people:
                 body = body.replace('"person":null', people[person_id], 1)
             elif person_id:  # forgotten, and about to be redacted
                 type, camera = EventType.REDACTED, ""
                 body = Event(id=json.loads(body)["id"], type=type, camera=camera).model_dump_json()
-            if '"corrected":' not in body:  # written before there were corrections
-                body = f'{body[:-1]},"corrected":false}}'
-            entries.append(Entry(seq, type, camera, body.replace('"seq":0', f'"seq":{seq}', 1)))
+            if _NEWEST_KEY not in body:
+                lacking = (f",{key}{value}" for key, value in _DEFAULTS.items() if key not in body)
+                body = f"{body[:-1]}{''.join(lacking)}}}"
+            body = body.replace('"seq":0', f'"seq":{seq}', 1)
+            entries.append(Entry(seq, type, camera, body, time_s))
         return entries
+
+
+def among(wanted: Mapping[str, Collection[object]]) -> tuple[str, list[object]]:
+    """A condition and its values: each column that has choices must hold one of them."""
+    given = {column: choices for column, choices in wanted.items() if choices}
+    clauses = [f"{column} IN ({','.join('?' * len(choices))})" for column, choices in given.items()]
+    return " AND ".join(clauses) or "1", [one for choices in given.values() for one in choices]
 
 
 def _parsed(entries: list[Entry]) -> list[Event]:

@@ -18,6 +18,7 @@ from canthus.gallery.store.restored_people import RestoredPeople, restore_people
 from canthus.stream.journal import continuity, retention
 from canthus.stream.journal.backups import FILES, Unpacked, opened, unpacked
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.restored_imports import delete_visits_of, restore_imports
 from canthus.stream.journal.schema import REDACT
 
 
@@ -29,6 +30,8 @@ class Restored(RestoredPeople):
     """Whether people who are still enrolled got the backup's names and pictures."""
     events: int | None
     """How many were put back. None if the journal has events of its own and lacks none."""
+    imported_visits: int
+    """How many were put back."""
     events_left_out: int
     """Those of another journal, whose numbers this one has used."""
     skipped: tuple[int, int] | None
@@ -80,6 +83,7 @@ def _restore(journal: Journal, backup: Unpacked, roll_back: bool) -> Restored:
         used = _last_used(connection, series, places)
         events, left_out, skipped = _restore_events(connection, is_ours, used)
         _return_visits(connection, enrolled)
+        imported_visits = restore_imports(connection, store)
         lost = _redact_the_lost(connection, journal, backup)
     continuity.note_last(journal.database)
     journal.database.empty_log(LOCK_WAIT_S)
@@ -87,6 +91,7 @@ def _restore(journal: Journal, backup: Unpacked, roll_back: bool) -> Restored:
         **vars(people),
         rolled_back=roll_back,
         events=events,
+        imported_visits=imported_visits,
         events_left_out=left_out,
         skipped=skipped,
         lost=lost,
@@ -185,7 +190,8 @@ def _redact_the_lost(
     connection: sqlite3.Connection, journal: Journal, backup: Unpacked
 ) -> list[str]:
     """Their visits read as redacted, and nobody could ask to see them, so they must not stay."""
-    query = "SELECT DISTINCT person FROM main.events WHERE person NOT NULL"
+    query = """SELECT person FROM main.events WHERE person NOT NULL
+        UNION SELECT person FROM main.visit_parts WHERE person NOT NULL"""
     named = {id for (id,) in connection.execute(query)}
     unnamed = named - journal.store.names(named).keys()
     forgotten = journal.store.database.rows("SELECT id FROM forgotten")
@@ -195,6 +201,7 @@ def _redact_the_lost(
         for id in lost:
             log(gallery, Action.LOST, id)
     connection.executemany(f"{REDACT} WHERE person = ?", [(id,) for id in unnamed])
+    delete_visits_of(connection, unnamed)
     return lost
 
 

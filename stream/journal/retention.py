@@ -3,6 +3,7 @@
 import time
 
 from canthus.gallery.store.database import set_fact
+from canthus.stream.journal import imports
 from canthus.stream.journal.journal import MAX_SEQ, Journal
 
 DEFAULT_DAYS = 30.0
@@ -25,7 +26,10 @@ def set_days(journal: Journal, wanted: float) -> None:
 
 
 def prune(journal: Journal) -> int:
-    """Delete the events before the first one that is young enough. Returns how many."""
+    """Delete the events before the first one that is young enough. Returns how many.
+
+    Imported visits go as well, once they have been here for as long.
+    """
     # Only a run from the start goes, so no gap opens, even if the clock was once wrong. Redacted
     # events and those dated in the future have no age: they go when a later event does.
     now = time.time()
@@ -33,6 +37,7 @@ def prune(journal: Journal) -> int:
         (SELECT seq FROM events NOT INDEXED WHERE time BETWEEN ?1 AND ?2 ORDER BY seq LIMIT 1), ?3)
         ORDER BY seq DESC LIMIT 1"""
     young = (now - days(journal) * _DAY_S, now + _CLOCK_SLACK_S)
+    imports.expire(journal, young[0])
     expired = journal.database.rows(query, *young, MAX_SEQ)
     if not expired:
         return 0

@@ -7,7 +7,9 @@ from canthus.gallery.store.database import Migration, set_fact
 from canthus.stream.events import Event, EventType
 
 # A redacted event keeps its number and its id. Where and when it happened go with the person.
-_BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json(exclude={"corrected"})
+LATER_FIELDS = ("corrected", "live", "recording")
+"""Those that events have gained since format 1, which a stored body may lack."""
+_BLANK = Event(id="", type=EventType.REDACTED, camera="").model_dump_json(exclude={*LATER_FIELDS})
 REDACT = f"""UPDATE events SET time = NULL, type = 'redacted', camera = '', person = NULL,
     body = json_set('{_BLANK}', '$.id', json_extract(body, '$.id'))"""
 _FORMAT_1 = (
@@ -85,4 +87,44 @@ _VISITS = (
         UPDATE corrections SET person = NEW.heir, enrolled = 0 WHERE person = NEW.id; END""",
 )
 
-MIGRATIONS = (_FORMAT_1, _CONTINUITY, _VISITS)
+# imports.py tells what these hold. Times are in seconds since 1970.
+_IMPORTS = (
+    """CREATE TABLE recordings (
+        id TEXT PRIMARY KEY, path BLOB NOT NULL, stamp TEXT NOT NULL, content TEXT NOT NULL,
+        camera TEXT NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL, imported_s REAL NOT NULL,
+        state TEXT NOT NULL DEFAULT 'held')""",
+    "CREATE INDEX recordings_by_path ON recordings (path)",
+    "CREATE INDEX recordings_by_content ON recordings (content, start_s)",
+    "CREATE INDEX recordings_by_start ON recordings (camera, start_s)",
+    "CREATE INDEX recordings_by_length ON recordings (end_s - start_s)",
+    "CREATE INDEX recordings_by_age ON recordings (imported_s) WHERE state = 'held'",
+    # `visit` is the track of the visit's first part, and `events` a JSON list.
+    """CREATE TABLE visit_parts (
+        track TEXT PRIMARY KEY, recording TEXT NOT NULL, visit TEXT NOT NULL,
+        arrived_s REAL NOT NULL, left_s REAL NOT NULL, person TEXT, events BLOB NOT NULL)""",
+    "CREATE INDEX parts_by_recording ON visit_parts (recording)",
+    "CREATE INDEX parts_by_visit ON visit_parts (visit)",
+    "CREATE INDEX parts_by_person ON visit_parts (person) WHERE person IS NOT NULL",
+    # As `events`, but `seq` only settles ties and is never shown.
+    """CREATE TABLE imported_events (
+        seq INTEGER PRIMARY KEY, time REAL NOT NULL, type TEXT NOT NULL, camera TEXT NOT NULL,
+        person TEXT, visit TEXT NOT NULL, body TEXT NOT NULL)""",
+    "CREATE INDEX imported_by_time ON imported_events (time)",
+    "CREATE INDEX imported_by_camera ON imported_events (camera, time)",
+    "CREATE INDEX imported_by_person ON imported_events (person, time)",
+    "CREATE INDEX imported_by_visit ON imported_events (visit)",
+    """CREATE INDEX imported_by_arrival ON imported_events
+        (time - json_extract(body, '$.duration'), seq, person, camera) WHERE type = 'departed'""",
+    "INSERT INTO facts (key, value) VALUES ('imports', 0)",
+    # They have no numbers to keep, so the whole visit goes.
+    """CREATE TRIGGER erase_imported AFTER INSERT ON forgotten BEGIN
+        DELETE FROM imported_events WHERE visit IN (
+            SELECT visit FROM visit_parts WHERE person = NEW.id);
+        DELETE FROM visit_parts WHERE visit IN (
+            SELECT visit FROM visit_parts WHERE person = NEW.id); END""",
+    """CREATE TRIGGER merge_imported AFTER INSERT ON merged BEGIN
+        UPDATE visit_parts SET person = NEW.heir WHERE person = NEW.id;
+        UPDATE imported_events SET person = NEW.heir WHERE person = NEW.id; END""",
+)
+
+MIGRATIONS = (_FORMAT_1, _CONTINUITY, _VISITS, _IMPORTS)

@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from canthus.stream.events import EventPerson
-from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.journal import Journal, among
 
 _BATCH = 1000
 """Short reads leave the file free for erasure and retention."""
 _ARRIVED = "time - json_extract(body, '$.duration')"
 """As the index `visits_by_arrival` spells it. Null if the visit's end was not seen."""
 _ENDED = "FROM events INDEXED BY visits_by_arrival WHERE type = 'departed'"
+_IMPORTED = "FROM imported_events INDEXED BY imported_by_arrival WHERE type = 'departed'"
 _COLUMNS = "seq, time, camera, person, body"
 _OUTCOME = """CASE WHEN person NOT NULL THEN 'identified'
     WHEN json_extract(body, '$.reason') IS NULL THEN 'unknown' ELSE 'undecided' END"""
@@ -55,8 +56,10 @@ class VisitFilters:
     """The earliest arrival. It and `end` have an offset."""
     end: datetime | None = None
     """The first moment of arrival that is left out."""
-    since: int = 0
-    """Only visits with an event numbered above this."""
+    since: int | None = None
+    """Only visits with an event numbered above this, which no imported one has."""
+    imported: bool | None = None
+    """Only the imported ones, or only the others."""
 
 
 class VisitRecord(NamedTuple):
@@ -74,6 +77,15 @@ class VisitRecord(NamedTuple):
     detail: str | None
     """Why the end was not seen."""
     corrected: bool
+    live: bool | None
+    recording: str | None
+    """The file in which an imported visit ends."""
+    media_time: float | None
+
+    @property
+    def seq(self) -> int:
+        """Of its newest event."""
+        return 0 if self.recording else self.place.seq
 
     @property
     def is_open(self) -> bool:
@@ -106,18 +118,24 @@ def visits(
     high = Place(filters.end.timestamp() if filters.end else math.inf, 0)
     if after:
         low, high = (low, min(high, after)) if newest_first else (max(low, after), high)
-    matches, values = _conditions(journal, filters)
-    # Read before the others, so that a visit which ends meanwhile is in both and not in neither.
-    unfinished = [row for row in _unfinished(journal, matches, values) if low < row[:2] < high]
-    early = list(_records(journal, sorted(unfinished, reverse=newest_first), zone))
-    listed = {visit.track for visit in early}
-    finished = (
-        visit
-        for page in _finished(journal, matches, values, low, high, newest_first)
-        for visit in _records(journal, page, zone)
-        if visit.track not in listed
-    )
-    return heapq.merge(early, finished, reverse=newest_first)
+    people = [journal.store.id_of(who) or who for who in filters.people]
+    condition = among({"camera": filters.cameras, "person": people, _OUTCOME: filters.outcomes})
+
+    def ended(source: str, matches: str, values: list[object]) -> Iterator[VisitRecord]:
+        for page in _finished(journal, source, matches, values, (low, high), newest_first):
+            yield from _records(journal, page, zone)
+
+    kinds: list[Iterable[VisitRecord]] = []
+    if not filters.imported:
+        matches, values = f"{condition[0]} AND seq > ?", [*condition[1], filters.since or 0]
+        # Read first, so that a visit which ends meanwhile is in both and not in neither.
+        unfinished = [row for row in _unfinished(journal, matches, values) if low < row[:2] < high]
+        early = list(_records(journal, sorted(unfinished, reverse=newest_first), zone))
+        listed = {visit.track for visit in early}
+        kinds += [early, (one for one in ended(_ENDED, matches, values) if one.track not in listed)]
+    if filters.imported is not False and filters.since is None:
+        kinds.append(ended(_IMPORTED, *condition))
+    return heapq.merge(*kinds, reverse=newest_first)
 
 
 def days(found: Iterable[VisitRecord]) -> Iterator[PersonDay]:
@@ -142,22 +160,16 @@ def _summary(day: date, theirs: list[VisitRecord]) -> PersonDay:
     )
 
 
-def _conditions(journal: Journal, filters: VisitFilters) -> tuple[str, list[object]]:
-    people = [journal.store.id_of(who) or who for who in filters.people]
-    wanted = {"camera": filters.cameras, "person": people, _OUTCOME: filters.outcomes}
-    clauses, values = ["seq > ?"], list[object]([filters.since])
-    for column, choices in wanted.items():
-        if choices:
-            clauses.append(f"{column} IN ({','.join('?' * len(choices))})")
-            values += choices
-    return " AND ".join(clauses), values
-
-
 def _finished(
-    journal: Journal, matches: str, values: list[object], low: Place, high: Place, backwards: bool
+    journal: Journal,
+    source: str,
+    matches: str,
+    values: list[object],
+    span: tuple[Place, Place],
+    backwards: bool,
 ) -> Iterator[list[_Row]]:
-    order = "DESC" if backwards else "ASC"
-    query = f"""SELECT {_ARRIVED}, {_COLUMNS} {_ENDED} AND {_ARRIVED} BETWEEN ? AND ?
+    (low, high), order = span, "DESC" if backwards else "ASC"
+    query = f"""SELECT {_ARRIVED}, {_COLUMNS} {source} AND {_ARRIVED} BETWEEN ? AND ?
         AND ({_ARRIVED} > ? OR seq > ?) AND ({_ARRIVED} < ? OR seq < ?) AND {matches}
         ORDER BY {_ARRIVED} {order}, seq {order} LIMIT {_BATCH}"""
     while page := journal.database.rows(query, low[0], high[0], *low, *high, *values):
@@ -201,4 +213,7 @@ def _records(journal: Journal, rows: list[_Row], zone: tzinfo | None) -> Iterato
             event["reason"],
             event["detail"],
             event.get("corrected", False),
+            event.get("live"),
+            event.get("recording"),
+            event["media_time"],
         )

@@ -121,7 +121,7 @@ def test_a_filter_changed_during_a_restart_and_a_removed_camera(page, enrolled):
             log_in(page, url, "events")
             expect(rows(page)).to_have_count(2)
         expect(page.get_by_text("Reconnecting")).to_be_visible()
-        page.locator("[name=camera]").select_option("shed (removed)")
+        page.locator("[name=camera]").select_option("shed (not watched)")
         expect(rows(page)).to_have_count(0)
         with serving(service, address):
             expect(rows(page)).to_have_text([re.compile("shed")])

@@ -163,6 +163,12 @@ def test_the_hour_that_comes_twice_is_told_apart(tmp_path, caplog):
     assert "z_20261025_023000_1.mp4 and 1 more: the clocks went back" in warning
 
 
+def test_a_file_that_follows_one_through_the_change_is_after_it(tmp_path):
+    put(tmp_path / "20261025_015950.mp4", encoded(blank(40)))
+    put(tmp_path / "20261025_020000.mp4", encoded(blank(1)))
+    assert list(starts(tmp_path).values()) == ["24 23:59:50", "25 01:00:00"]
+
+
 @pytest.mark.parametrize("maker", [dahua, hikvision])
 @pytest.mark.parametrize(
     ("first", "second", "later_s"),

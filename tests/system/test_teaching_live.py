@@ -56,7 +56,7 @@ def test_a_stranger_is_seen_named_and_known_next_time(
         while next_visit("Gran").track == stranger.track:
             pass
         rows = api.get("/events.csv", params={"person": "Gran"}).text.splitlines()
-        assert rows[0].endswith(",corrected") and rows[1].endswith(",yes")
+        assert (rows[0].split(",")[-3], rows[1].split(",")[-3]) == ("corrected", "yes")
         assert canthus("export", "Gran", tmp_path / "gran.zip").status == 0
         with zipfile.ZipFile(tmp_path / "gran.zip") as archive:
             assert f"visits/{stranger.track}-1.jpg" in archive.namelist()

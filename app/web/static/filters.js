@@ -36,14 +36,14 @@ export async function filters({ signal, query: chosen, path, kinds: [kind, kinds
 
   const watching = () => live.cameras.map(({ name }) => name);
   function offerCameras(recorded) {
-    const removed = recorded.filter((name) => !watching().includes(name));
-    offer(camera, [["", "All cameras"], ...watching().map((name) => [name, name]), ...removed.map((name) => [name, `${name} (removed)`])]);
+    const others = recorded.filter((name) => !watching().includes(name));
+    offer(camera, [["", "All cameras"], ...watching().map((name) => [name, name]), ...others.map((name) => [name, `${name} (not watched)`])]);
   }
 
   offer(kindSelect, kinds);
   offerCameras([]);
   onPeople(signal, (people) => offer(person, [["", "Anyone"], ...people.map(({ id, name }) => [id, name])], "(no longer enrolled)"));
-  await Promise.all([change(), follow(signal, () => JSON.stringify(watching()), async () => offerCameras(await get("events/cameras", signal)))]);
+  await Promise.all([change(), follow(signal, () => JSON.stringify([watching(), live.imports]), async () => offerCameras(await get("events/cameras", signal)))]);
   // On a phone the filters would fill the screen, so they start folded unless one is in use.
   const open = chosen.size > 0 || !matchMedia("(max-width: 32rem)").matches;
   return h("details", { open }, h("summary", "Filters"), element);

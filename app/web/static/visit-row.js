@@ -8,19 +8,26 @@ import { teachDialog, undoDialog, visitPicture } from "./teach.js";
 export const personLink = ({ id, name }) => h("a", { href: `#/people/${id}` }, h("bdi", name));
 export const undecided = ({ reason }) => reason && `undecided: ${reason.replaceAll("_", " ")}`;
 
-/** `visit` has the `track`, `camera`, `person` and `corrected` of an event or a visit. */
+/** `visit` has the `track`, `camera`, `person`, `corrected` and `recording` of an event or a visit. */
 export function visitRow(visit, title, details, time) {
   const enlarge = h("button.avatar", { type: "button", "aria-label": "Enlarge the picture", onclick: () => pictureDialog(visit) },
     visitPicture(visit, h("span", { title: "No picture is held" }, "?")));
+  const plain = h("span.avatar.plain", { "aria-hidden": "true" }, "▶"); // a recording gives no picture
   const action = visit.corrected
     ? button(".quiet", "Undo", () => undoDialog(visit))
     : button(".quiet", visit.person ? "Wrong name?" : "Who was this?", () => teachDialog(visit));
   return h("li",
-    enlarge,
+    visit.recording ? plain : enlarge,
     h(".grow",
-      h("p", ...[title].flat(), visit.corrected && " ", visit.corrected && h("span.tag", "Corrected")),
-      h("p.muted", [visit.camera, ...details].filter(Boolean).join(" · "))),
-    h(".end", isAdmin() && action, time && clock(time)));
+      h("p", ...[title].flat(), visit.corrected && " ", visit.corrected && h("span.tag", "Corrected"),
+        visit.recording && " ", visit.recording && h("span.tag", "Imported")),
+      h("p.muted", [visit.camera, ...details, place(visit)].filter(Boolean).join(" · "))),
+    h(".end", isAdmin() && !visit.recording && action, time && clock(time)));
+}
+
+/** Where to look in an imported recording. */
+function place({ recording, media_time: seconds }) {
+  return recording && `${recording} at ${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 }
 
 function pictureDialog(visit) {
