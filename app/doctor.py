@@ -1,16 +1,16 @@
 """Examines an installation, and says what to change."""
 
 import shutil
-import statistics
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from canthus.app.arguments import gallery_folder
-from canthus.app.settings import Settings
+from canthus.app.settings import Settings, known_cameras
 from canthus.gallery.describe import weights
 from canthus.gallery.location import require_gallery
 from canthus.gallery.store import calibrations
@@ -24,17 +24,14 @@ from canthus.gallery.store.database import (
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import MatcherName, Options
+from canthus.stream.capture import added_cameras
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.keys import Keys, Role
 from canthus.stream.service import running_matcher
 
 if TYPE_CHECKING:
     from canthus.gallery.describe.describer import Describer
-    from canthus.models.face.frames import Frame
 
-GOOD_PUPILS_PX = 20
-TURNED_DEG = 40
-DARK_LEVEL = 35
 LOW_DISK_BYTES = 200_000_000
 
 
@@ -55,11 +52,10 @@ def examine(settings: Settings, seconds: float) -> Iterator[Finding]:
     if describers and (folder / GALLERY_FILE).exists():
         yield from _guarded("matcher", _matcher(folder, settings.matcher, describers[0]))
     yield from _guarded("keys", _keys(settings))
-    for camera in settings.cameras if describers else ():
-        check = f"camera {camera.name}"
-        yield from _guarded(check, _camera(camera, describers[0], seconds))
-    if not settings.cameras:
-        yield Finding("cameras", "ok", "none was named", "to check one, give its address")
+    cameras: list[Camera] = []
+    yield from _guarded("cameras", _known_cameras(settings, cameras))
+    for camera in cameras if describers else ():
+        yield from _camera(camera, describers[0], seconds)
 
 
 Remark = tuple[Literal["ok", "warning", "error"], str, str | None]
@@ -128,11 +124,11 @@ def _gallery(folder: Path) -> Iterator[Remark]:
     except NoGalleryError:
         yield "warning", f"there is none in {folder} yet", "make it with `canthus enroll`"
         return
-    files = [path for name in (GALLERY_FILE, JOURNAL_FILE) if (path := folder / name).exists()]
-    for path in files:
+    for path in filter(Path.exists, (folder / GALLERY_FILE, folder / JOURNAL_FILE)):
         with closing(Database(path)) as database:
             database.check_whole()
-        if path.stat().st_mode & 0o077:
+    for path in (folder / name for name in (GALLERY_FILE, JOURNAL_FILE, added_cameras.FILE)):
+        if path.exists() and path.stat().st_mode & 0o077:
             yield "warning", f"other users can read {path}", "run `chmod 600` on it"
     if (free := shutil.disk_usage(folder).free) < LOW_DISK_BYTES:
         yield "warning", f"its disk has only {free / 1e6:.0f} MB left", "free some space"
@@ -181,36 +177,17 @@ def _keys(settings: Settings) -> Iterator[Remark]:
             yield "ok", f"the classifier must hold the key {keys.server().hex()}", None
 
 
-def _camera(camera: Camera, describer: "Describer", seconds: float) -> Iterator[Remark]:
-    from canthus.stream.capture.sources import camera_frames
+def _camera(camera: Camera, describer: "Describer", seconds: float) -> Iterator[Finding]:
+    from canthus.app import camera_check, view_check
 
-    frames = camera_frames(camera, seconds, rate=2.0)
-    height, width = frames[-1].grey.shape
-    yield "ok", f"{camera.shown} sends pictures of {width}x{height}", None
-    yield judge_view(frames, describer, camera.min_face_px)
+    footage = camera_check.film(camera, seconds)
+    judged = view_check.judge(footage.frames, describer, camera) if footage.frames else ()
+    for remark in chain(footage.remarks, judged):
+        yield Finding(f"camera {camera.name}", remark.status, remark.text, remark.fix)
 
 
-def judge_view(frames: "list[Frame]", describer: "Describer", min_face_px: int) -> Remark:
-    """Whether the faces that a camera shows can be recognised."""
-    faces = [face for frame in frames for face in describer.faces(frame, main_only=True)[:1]]
-    if not faces:
-        if statistics.fmean(frame.grey[::8, ::8].mean() for frame in frames) < DARK_LEVEL:
-            return "warning", "the picture is nearly black", "add light, or uncover the lens"
-        fix = "check again while someone walks past; if they did, use a larger stream or zoom in"
-        return "warning", "no face was found", fix
-    largest = max(faces, key=lambda face: face.pupils_px)
-    size = f"faces reach {largest.pupils_px:.0f} px between the pupils"
-    if largest.pupils_px < GOOD_PUPILS_PX:
-        width = frames[-1].grey.shape[1] * 1.5 * GOOD_PUPILS_PX / largest.pupils_px
-        fix = f"use a stream about {round(width, -1):.0f} px wide, zoom in, or mount it closer"
-        return "warning", f"{size}, too small at this resolution", fix
-    if largest.pupils_px < min_face_px:
-        return (
-            "warning",
-            f"{size}, and all are passed over",
-            f"lower min_face_px from {min_face_px}",
-        )
-    if (turn_deg := min(face.turn_deg for face in faces)) > TURNED_DEG:
-        fix = "mount it lower, facing the way that people come"
-        return "warning", f"faces are turned away by {turn_deg:.0f} degrees or more", fix
-    return "ok", size, None
+def _known_cameras(settings: Settings, cameras: list[Camera]) -> Iterator[Remark]:
+    cameras += settings.cameras  # these are checked even if the others cannot be read
+    cameras[:] = known_cameras(settings)
+    if not cameras:
+        yield "ok", "none was named", "to check one, give its address"

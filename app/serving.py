@@ -2,19 +2,22 @@
 
 import logging
 import os
-import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 
 from canthus.app import output
 from canthus.app.arguments import gallery_folder
 from canthus.app.integrations import attached
 from canthus.app.settings import Settings
+from canthus.app.signals import Asked, heeding_signals
 from canthus.gallery.describe.weights import BackgroundFetch
 from canthus.models.errors import CanthusError
 from canthus.models.options import MatcherName
+from canthus.stream.camera_registry import differences
+from canthus.stream.capture.cameras import Camera
 from canthus.stream.journal.journal import Journal
 from canthus.stream.keys import Keys
 from canthus.stream.processes.children import RepeatedLogFilter
@@ -26,27 +29,24 @@ from canthus.stream.sockets import check_endpoint, check_platform
 log = logging.getLogger(__name__)
 
 
-class _Stop:
-    """A plain flag, since a signal handler may not take a lock."""
-
-    asked = False
+Reread = Callable[[], Settings] | None
+"""Gives the settings as their file now has them. None if there is no file."""
 
 
-@contextmanager
-def _stop_signals() -> Iterator[_Stop]:
-    stop = _Stop()
-
-    def ask(*_: object) -> None:
-        stop.asked = True
-
-    wanted = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    heeded = [s for s in wanted if s == signal.SIGTERM or signal.getsignal(s) != signal.SIG_IGN]
-    before = {number: signal.signal(number, ask) for number in heeded}
+def _reload(started: Settings, reread: Reread, watch: Callable[[list[Camera]], None]) -> None:
+    """A file with a mistake in it changes nothing."""
+    if reread is None:
+        log.warning("SIGHUP has the settings read again, but no file was given with --config")
+        return
     try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        settings = reread()
+        watch(settings.cameras)
+    except CanthusError as error:
+        log.error("%s. The settings stay as they were.", error)
+        return
+    log.info("the settings were read again, and their cameras are in force")
+    if waiting := [k for k, value in settings if k != "cameras" and value != getattr(started, k)]:
+        log.warning("a restart is needed for the change to %s", ", ".join(waiting))
 
 
 def _fetching_weights(
@@ -58,13 +58,24 @@ def _fetching_weights(
     return BackgroundFetch(lambda _: on_arrival())
 
 
-def serve(settings: Settings, *, quiet: bool = False) -> None:
-    """Watch the cameras and print the events, until a signal comes or the output is closed."""
+def serve(
+    settings: Settings, reread: Reread = None, *, typed: int = 0, quiet: bool = False
+) -> None:
+    """Watch the cameras and print the events, until a signal comes or the output is closed.
+
+    The last `typed` cameras are the command line's.
+    """
+
+    def by_origin(cameras: list[Camera]) -> tuple[list[Camera], list[Camera]]:
+        return cameras[: len(cameras) - typed], cameras[len(cameras) - typed :]
+
     check_platform()
+    from_settings, typed_cameras = by_origin(settings.cameras)
     site = Site(
         gallery=gallery_folder(settings.gallery),
         options=settings.options,
-        cameras=settings.cameras,
+        cameras=from_settings,
+        typed_cameras=typed_cameras,
         listen=settings.listen and check_endpoint(settings.listen),
         publish=settings.publish,
         keys=settings.keys,
@@ -80,8 +91,8 @@ def serve(settings: Settings, *, quiet: bool = False) -> None:
         service.reload_matcher()
 
     fetching = _fetching_weights(settings, switch)
-    with _stop_signals() as stop, Journal(site.gallery) as journal:
-        printer = _Printer(service, journal, stop)
+    with heeding_signals() as asked, Journal(site.gallery) as journal:
+        printer = _Printer(service, journal, asked)
         # The integrations outlast the service, so that they pass on its closing events.
         with ExitStack() as afterwards, service, fetching:
             integrations = attached(
@@ -92,17 +103,18 @@ def serve(settings: Settings, *, quiet: bool = False) -> None:
                 log.warning("nobody is enrolled yet; `canthus enroll` takes effect at once")
             if not quiet:
                 printer.start()
-            while not stop.asked and not service.failed.wait(0.05):
-                pass
+            while not asked.stop and not service.failed.wait(0.05):
+                if asked.take_reload():
+                    _reload(settings, reread, lambda new: service.registry.give(*by_origin(new)))
         printer.finish()
 
 
 class _Printer(threading.Thread):
     """Follows the journal like any subscriber, so a slow reader of the output holds nothing up."""
 
-    def __init__(self, service: Service, journal: Journal, stop: _Stop) -> None:
+    def __init__(self, service: Service, journal: Journal, asked: Asked) -> None:
         super().__init__(name="printer", daemon=True)
-        self._service, self._journal, self._stop_flag = service, journal, stop
+        self._service, self._journal, self._asked = service, journal, asked
         self._position = journal.last_seq()
         self._finishing = False
 
@@ -122,7 +134,7 @@ class _Printer(threading.Thread):
             except OSError as error:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                 if isinstance(error, BrokenPipeError):
-                    self._stop_flag.asked = True
+                    self._asked.stop = True
                 else:
                     log.error("events can no longer be printed (%s); all else goes on", error)
                 return
@@ -135,7 +147,7 @@ class _Printer(threading.Thread):
             os._exit(0)
 
 
-def work(settings: Settings) -> None:
+def work(settings: Settings, reread: Reread = None) -> None:
     """Watch cameras for a classifier elsewhere."""
     check_platform()
     if not settings.connect:
@@ -146,12 +158,25 @@ def work(settings: Settings) -> None:
         Keys.at(settings.keys).server()
     task = Task(connect=settings.connect, options=settings.options, keys=settings.keys)
     # A worker that is turned away for its weights starts again, and so finds those that arrive.
-    with _stop_signals() as stop, _fetching_weights(settings, lambda: None):
+    with heeding_signals() as asked, _fetching_weights(settings, lambda: None):
         supervisor = Supervisor(task, settings.stuck_after_s)
         try:
-            for camera in settings.cameras:
-                supervisor.add_camera(camera)
-            while not stop.asked:
+            _watch(supervisor, settings.cameras)
+            while not asked.stop:
                 supervisor.turn()
+                if asked.take_reload():
+                    _reload(settings, reread, partial(_watch, supervisor))
         finally:
             supervisor.stop()
+
+
+def _watch(supervisor: Supervisor, cameras: list[Camera]) -> None:
+    """Have its workers watch just these."""
+    for camera in cameras:
+        camera.check()
+    held = {name: one for child in supervisor.children for name, one in child.cameras.items()}
+    gone, fresh = differences(held, {camera.name: camera for camera in cameras})
+    for name in gone:
+        supervisor.remove_camera(name)
+    for camera in fresh:
+        supervisor.add_camera(camera)

@@ -68,6 +68,16 @@ class Settings(BaseModel):
         return Options(self.matcher, self.false_alarm, self.embedding, self.svm, self.evidence)
 
 
+def known_cameras(settings: Settings) -> list[Camera]:
+    """Those of the settings, and then those that were added in the console."""
+    from canthus.gallery.location import default_folder
+    from canthus.stream.capture import added_cameras
+
+    names = {camera.name for camera in settings.cameras}
+    added = added_cameras.read(settings.gallery or default_folder())
+    return [*settings.cameras, *(camera for camera in added if camera.name not in names)]
+
+
 def read_settings(path: Path) -> Settings:
     """Paths in the file are taken from its own folder."""
     try:

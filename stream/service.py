@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from filelock import FileLock, Timeout
 from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import Options
+from canthus.stream.camera_health import HealthTable
+from canthus.stream.camera_registry import CameraRegistry
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.events import Event, EventType
 from canthus.stream.journal import retention
@@ -38,14 +40,12 @@ log = logging.getLogger(__name__)
 LOCK_FILE = "service.lock"
 _MATCHER_FACT = "matcher"
 """Where the journal says which matcher the service uses, for `canthus doctor` to read."""
-MAX_CAMERAS_SHOWN = 2000
 _UPKEEP_S = 0.5
 _PRUNE_S = 600.0
 _CORRECTION_TIMEOUT_S = 10.0
 _STOP_GRACE_S = 0.8
 _STALLED_S = 60.0
 """Longer than any wait for a database's lock."""
-_FIGURES_WHEN_DOWN = {"width": 0, "height": 0, "fps": 0.0, "delay_s": 0.0, "tracks": 0}
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class Site:
     stuck_after_s: float = STUCK_AFTER_S
     pictures: album.Keeping = "memory"
     picture_days: float = album.DEFAULT_DAYS
+    typed_cameras: Sequence[Camera] = ()
+    """Those of the command line, where `cameras` are those of the settings."""
 
 
 def running_matcher(gallery: Path) -> str | None:
@@ -96,7 +98,7 @@ class Service:
         self._malformed, self._flushed_s = 0, time.monotonic()
         self._changed = threading.Condition()
         self._last_seq = 0
-        self._health: dict[str, CameraHealth] = {}
+        self._health, self._swapping = HealthTable(), threading.Lock()
         self._awaited: dict[control.Order, Future[Any]] = {}
 
     def __enter__(self) -> Self:
@@ -127,8 +129,8 @@ class Service:
             self._supervisor = Supervisor(task, site.stuck_after_s)
             self._classifier = self._supervisor.classifier
             stack.callback(self._stop_children)
-            for camera in site.cameras:
-                self.add_camera(camera)
+            self.registry = CameraRegistry(site.gallery, self._swap, self._health.names)
+            self.registry.give(site.cameras, site.typed_cameras)
             thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
             thread.start()
             stack.callback(thread.join)
@@ -186,8 +188,7 @@ class Service:
         return self._malformed + self._publisher.malformed
 
     def health(self) -> list[CameraHealth]:
-        with self._changed:
-            return list(self._health.values())
+        return self._health.all()
 
     def wait_for_events(self, since: int, timeout_s: float) -> bool:
         """Whether the journal has, or soon gets, an event numbered above `since`."""
@@ -195,17 +196,26 @@ class Service:
             return self._changed.wait_for(lambda: self._last_seq > since, timeout_s)
 
     def add_camera(self, camera: Camera) -> None:
-        """Watch one more. The others go on undisturbed."""
+        """Watch one more until the service stops. `registry` keeps a camera for good."""
         camera.check()
-        with self._changed:
-            self._supervisor.add_camera(camera)
-            self._health.setdefault(camera.name, CameraHealth(name=camera.name))
+        self._swap([], [camera])
 
     def remove_camera(self, name: str) -> None:
         """Its visits are closed, and it goes down as removed."""
-        with self._changed:
-            self._supervisor.remove_camera(name)
-            self._health.pop(name, None)
+        self._swap([name], [])
+
+    def _swap(self, gone: Collection[str], fresh: Sequence[Camera]) -> None:
+        """The others go on undisturbed, and a camera that is in both never leaves `health`."""
+        if self._stopping.is_set():  # the web server outlasts the workers
+            return
+        with self._swapping:
+            for name in gone:
+                self._supervisor.remove_camera(name)
+            for camera in fresh:
+                self._supervisor.add_camera(camera)
+                self._health.start(camera.name)
+            for name in set(gone) - {camera.name for camera in fresh}:
+                self._health.drop(name)
 
     def preview(
         self, camera: str, timeout_s: float = 2.0, *, is_clean: bool = False
@@ -213,7 +223,7 @@ class Service:
         """The camera's next picture as JPEG. Workers draw them only while this is being called."""
         child = self._supervisor.holder(camera) or self._classifier
         order = control.Preview(camera=camera, is_clean=is_clean)
-        return self._ask(child, order, timeout_s) if camera in self._health else None
+        return self._ask(child, order, timeout_s) if camera in self._health.names() else None
 
     def correct(self, track: str) -> str:
         """Keep this recent visit's face from the name that it got. Returns the look-alike's id."""
@@ -280,7 +290,7 @@ class Service:
     def _hear(self, child: Child, report: Report) -> None:
         match report:
             case control.Output(items=[control.Figures(health=health) as figures], camera=name):
-                self._show(name, health.model_dump(exclude={"name", "up", "detail"}))
+                self._health.set_figures(name, health)
                 for is_clean, jpeg in ((False, figures.jpeg), (True, figures.clean_jpeg)):
                     if jpeg:
                         self._answer(control.Preview(camera=name, is_clean=is_clean), jpeg)
@@ -312,15 +322,12 @@ class Service:
 
     def _set_state(self, name: str, up: bool, detail: str | None) -> None:
         """Up and down come from the classifier alone, so they are in order with the visits."""
-        with self._changed:
-            if len(self._health) < MAX_CAMERAS_SHOWN:
-                self._health.setdefault(name, CameraHealth(name=name))
-            self._show(name, {"up": up, "detail": detail} | ({} if up else _FIGURES_WHEN_DOWN))
-            if detail == control.REMOVED and not self._supervisor.holder(name):
-                self._health.pop(name, None)
+        with self._swapping:
+            if detail != control.REMOVED:
+                self._health.set_state(name, up, detail)
+            elif self._supervisor.holder(name):
+                self._health.start(name)
+                detail = "its settings were changed"
+            else:
+                self._health.drop(name)
         self._recorder.camera(name, up=up, detail=detail)
-
-    def _show(self, name: str, changes: dict[str, Any]) -> None:
-        with self._changed:
-            if name in self._health:
-                self._health[name] = self._health[name].model_copy(update=changes)

@@ -1,5 +1,6 @@
 """`canthus run`, its two halves `classifier` and `worker`, and `doctor`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -67,7 +68,9 @@ def settings_of(
 
 
 def camera_named(name: str, settings: "Settings") -> "Camera":
-    known = {camera.name: camera for camera in settings.cameras}
+    from canthus.app.settings import known_cameras
+
+    known = {camera.name: camera for camera in known_cameras(settings)}
     if name not in known:
         fix = f"choose from {', '.join(known)}" if known else "name its settings with --config"
         raise InputError(name, "no camera has this name", fix)
@@ -88,11 +91,13 @@ def run(
 ) -> None:
     """Watch live cameras, and print and keep their events."""
     from canthus.app.serving import serve
+    from canthus.app.settings import known_cameras
 
     settings = settings_of(context, config, sources)
-    if not (settings.cameras or settings.http or settings.listen):
+    if not (settings.http or settings.listen or known_cameras(settings)):
         raise CanthusError("no camera is named; give its address, or a settings file with --config")
-    serve(settings, quiet=quiet)
+    reread = partial(settings_of, context, config, sources) if config else None
+    serve(settings, reread, typed=len(sources or ()), quiet=quiet)
 
 
 @matching
@@ -109,10 +114,12 @@ def classifier(
     """Run the half that holds the gallery, for workers on other hosts."""
     from canthus.app.serving import serve
 
-    settings = settings_of(context, config, None)
-    if not settings.listen:
+    def read() -> "Settings":
+        return settings_of(context, config, None).model_copy(update={"cameras": []})
+
+    if not (settings := read()).listen:
         raise CanthusError("workers have nowhere to connect; give --listen tcp://0.0.0.0:7741")
-    serve(settings.model_copy(update={"cameras": []}), quiet=quiet)
+    serve(settings, read if config else None, quiet=quiet)
 
 
 def worker(
@@ -132,9 +139,12 @@ def worker(
     """Run the half that watches cameras, for a classifier on another host."""
     from canthus.app.serving import work
 
-    settings = settings_of(context, config, sources)
-    chosen = [camera_named(name, settings) for name in dict.fromkeys(camera or ())]
-    work(settings.model_copy(update={"cameras": chosen or settings.cameras}))
+    def read() -> "Settings":
+        settings = settings_of(context, config, sources)
+        chosen = [camera_named(name, settings) for name in dict.fromkeys(camera or ())]
+        return settings.model_copy(update={"cameras": chosen or settings.cameras})
+
+    work(read(), read if config else None)
 
 
 def doctor(

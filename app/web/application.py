@@ -34,6 +34,7 @@ from canthus.app.web.permissions import Permissions, for_anyone, for_every_key, 
 from canthus.gallery.records import NameTakenError, NotEnrolledError
 from canthus.gallery.store.database import StorageError
 from canthus.models.errors import CanthusError
+from canthus.stream.camera_registry import CameraConflictError, NoCameraError
 from canthus.stream.teaching import ContradictedError, NoVisitError
 
 # A photo of a stranger must not touch the disk, as larger uploads otherwise would.
@@ -46,6 +47,8 @@ _STATUSES = {
     NoVisitError: 404,
     ContradictedError: 409,
     NameTakenError: 409,
+    NoCameraError: 404,
+    CameraConflictError: 409,
     StorageError: 503,
 }
 

@@ -25,6 +25,7 @@ _PER_CAMERA: list[tuple[type[Counter | Gauge], str, str, str]] = [
     (Gauge, "frames_per_second", "fps", "Frames looked at each second."),
     (Gauge, "delay_seconds", "delay_s", "From a frame's arrival until it is dealt with."),
     (Gauge, "tracks", "tracks", "Faces being followed."),
+    (Gauge, "load", "load", "The share of a core that it takes."),
     (Counter, "frames", "frames", "Frames looked at."),
     (Counter, "dropped_frames", "dropped", "Frames passed over to stay up to date."),
 ]
@@ -49,6 +50,11 @@ class _ServiceCollector(Collector):
             for camera in cameras:
                 metric.add_metric([camera.name], getattr(camera, field) or 0)
             yield metric
+        meaning = "1 while only its key frames are decoded, for want of CPU."
+        short = Gauge("canthus_camera_key_frames_only", meaning, labels=["camera"])
+        for camera in cameras:
+            short.add_metric([camera.name], camera.watching == "key_frames")
+        yield short
         skipped = Counter("canthus_skipped_faces", "Faces not used.", labels=["camera", "reason"])
         for camera in cameras:
             for reason, count in camera.skipped.items():

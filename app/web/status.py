@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Request
 
 from canthus.app.api_keys import Role
+from canthus.app.web.cameras import CameraState, camera_states
 from canthus.app.web.context import Shared
 from canthus.app.web.permissions import for_viewers
 from canthus.stream.notices import Notice
-from canthus.stream.processes.control import CameraHealth
 
 router = APIRouter(tags=["monitoring"])
 
@@ -19,7 +19,7 @@ class Status:
     """That of the key which asked."""
     healthy: bool
     """As `/healthz` says."""
-    cameras: list[CameraHealth]
+    cameras: list[CameraState]
     last_seq: int
     """The newest event's number."""
     revision: int
@@ -43,4 +43,4 @@ def status(request: Request, shared: Shared) -> Status:
     service, role = shared.service, request.state.holder.role
     last_seq, revision = shared.journal.last_seq(), shared.store.revision()
     notices = request.app.state.notices.count
-    return Status(role, service.healthy, service.health(), last_seq, revision, notices)
+    return Status(role, service.healthy, camera_states(service), last_seq, revision, notices)

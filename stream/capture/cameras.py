@@ -34,11 +34,11 @@ _ASPECT = re.compile(r"(\d{1,5}(?:\.\d+)?) *[:/x] *(\d{1,5}(?:\.\d+)?)")
 _SIZE = re.compile(r"[1-9]\d{1,3}x[1-9]\d{1,3}")
 _DEVICE = re.compile(r"\d+|/dev/.+")
 # Not `str.isprintable`, which refuses the joiners that Persian and emoji are written with.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or _UNPRINTABLE.search(name) or len(name) > MAX_NAME_LENGTH:
+    if not name.strip() or UNPRINTABLE.search(name) or len(name) > MAX_NAME_LENGTH:
         raise ValueError(f"give a name of 1 to {MAX_NAME_LENGTH} printable characters")
     return name
 
@@ -83,7 +83,7 @@ class Scope(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    min_face_px: int = Field(default=0, ge=0)
+    min_face_px: int = Field(default=0, ge=0, le=10_000)
     """Between the pupils. Smaller faces are never looked at; a larger value saves searching."""
     watch_zones: tuple[Zone, ...] = ()
     """With none, the whole picture is watched."""
@@ -122,6 +122,8 @@ class Camera(CameraOptions):
     username: str | None = None
     password_env: str | None = None
     password_file: Path | None = None
+    stored_password: str | None = Field(default=None, repr=False)
+    """Of a camera that was added in the console, which has no variable or file to name."""
     certificate_file: Path | None = None
     """The camera's own certificate, or that of the authority which signed it."""
     size: Annotated[str, AfterValidator(_size)] | None = None
@@ -150,7 +152,7 @@ class Camera(CameraOptions):
             name = f"usb{source}"
         else:
             name = Path(source).stem if os.path.lexists(source) or _is_device(source) else "camera"
-        name = _UNPRINTABLE.sub("", name).strip()[:MAX_NAME_LENGTH]
+        name = UNPRINTABLE.sub("", name).strip()[:MAX_NAME_LENGTH]
         return cls(name=name or "camera", address=source)
 
     def sub_camera(self) -> "Camera | None":
@@ -189,6 +191,11 @@ class Camera(CameraOptions):
         return self.scheme, url["host"].strip("[]").lower(), port
 
     @property
+    def has_password(self) -> bool:
+        named = self.stored_password or self.password_env or self.password_file
+        return bool(named or split_login(self.address)[2])
+
+    @property
     def is_device(self) -> bool:
         return _is_device(self.address)
 
@@ -221,12 +228,20 @@ class Camera(CameraOptions):
             raise InputError(self.shown, "there is no such port", "give one from 1 to 65535")
         user = quote(self.username or unquote(url["user"] or ""), safe="")
         secret = read_secret(f"camera {self.name}", self.password_env, self.password_file)
-        password = quote(secret or unquote(url["password"] or ""), safe="")
+        password = quote(secret or self.stored_password or unquote(url["password"] or ""), safe="")
         rest = url["rest"] or ""
         if "{password}" in rest:
             rest, password = rest.replace("{password}", password), ""
         login = f"{user}:{password}@" if user or password else ""
         return f"{self.scheme}://{login}{url['host']}{url['port'] or ''}{rest}"
+
+
+def split_login(address: str) -> tuple[str, str, str]:
+    """The address without the user name and the password before its host, and those two."""
+    if not (url := _URL.fullmatch(address)):
+        return address, "", ""
+    bare = f"{url['scheme']}://{address[url.start('host') :]}"
+    return bare, unquote(url["user"] or ""), unquote(url["password"] or "")
 
 
 def _is_device(address: str) -> bool:

@@ -380,6 +380,7 @@ def test_schemathesis_finds_no_server_error(web, tmp_path):
         *("--checks", "not_a_server_error,response_schema_conformance"),
         *("--phases", "coverage,fuzzing", "--max-examples", "10", "--seed", "1"),
         *("--exclude-path", "/api/v1/events/stream"),  # it never ends
+        *("--exclude-path-regex", "cameras.*/check$"),  # it connects to the address it is given
         *("--suppress-health-check", "all", "--request-timeout", "120"),
     ]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from service_support import finished
 
-from canthus.app.doctor import examine, judge_view
+from canthus.app.doctor import examine
 from canthus.app.settings import Settings
+from canthus.app.view_check import judge
 from canthus.gallery.describe.describer import Describer
 from canthus.gallery.media.photos import read_photo
 from canthus.models.face.frames import Still
 from canthus.models.options import MatcherName, Options
+from canthus.stream.capture.cameras import Scope
 
 
 def test_each_camera_is_checked_and_one_that_fails_fails_the_command(
@@ -46,20 +48,48 @@ def test_a_damaged_or_exposed_gallery_is_found(enrolled):
 
 
 @pytest.mark.parametrize(
-    ("pupils_px", "min_face_px", "text"),
+    ("pupils_px", "scope", "text"),
     [
-        (40, 0, "between the pupils"),
-        (13, 0, "too small at this resolution"),
-        (40, 200, "all are passed over"),
-        (0, 0, "nearly black"),
+        (40, {}, "between the pupils"),
+        (13, {}, "too small at this resolution"),
+        (40, {"min_face_px": 200}, "all are passed over"),
+        (40, {"ignore_zones": [[(0, 0), (0.9, 0), (0, 1)]]}, "the zones leave them out"),
+        (0, {}, "nearly black"),
     ],
 )
-def test_a_view_is_judged_by_its_faces(cast, weights, pupils_px, min_face_px, text):
+def test_a_view_is_judged_by_its_faces(cast, weights, pupils_px, scope, text):
     picture = np.zeros((360, 640, 3), np.uint8)
     if side := 5 * pupils_px:
         portrait = read_photo(cast.photo(1))
         picture[:side, :side] = cv2.resize(portrait, (side, side), interpolation=cv2.INTER_AREA)
     describer = Describer.load(Options(MatcherName.FUSED))
-    status, said, fix = judge_view([Still.from_rgb(picture)], describer, min_face_px)
-    assert said.endswith(text)
-    assert (status == "ok") == (fix is None) == (text == "between the pupils")
+    (remark,) = judge([Still.from_rgb(picture)], describer, Scope(**scope))
+    assert remark.text.endswith(text)
+    assert (remark.status == "ok") == (remark.fix is None) == (text == "between the pupils")
+
+
+@pytest.mark.parametrize("matcher", [MatcherName.FUSED, MatcherName.RGD])
+def test_a_camera_that_is_turned_or_squeezed_is_given_its_setting(cast, weights, matcher):
+    describer = Describer.load(Options(matcher))
+    room = np.full((270, 480, 3), 190, np.uint8)
+    room[30:230, 60:260] = read_photo(cast.photo(2, yaw=10, pupils_px=40))
+    cases = [
+        (room, {}, {}),
+        (np.rot90(room), {}, {"rotate": 90}),
+        (np.rot90(room, 2), {}, {"rotate": 180}),
+        (np.rot90(room, 3), {}, {"rotate": 270}),
+        (np.rot90(room), {"rotate": 270}, {"rotate": 90}),
+        (room, {"rotate": 180}, {"rotate": 0}),
+        (room[:, ::2], {}, {"aspect": "16:9"}),
+        (room[:, :360:2], {}, {"aspect": "4:3"}),
+        (room[:, ::2], {"aspect": "16:9"}, {}),
+        (room[::2], {}, {"aspect": "16:9"}),
+        (np.rot90(room)[::2], {}, {"rotate": 90, "aspect": "9:16"}),
+        (np.rot90(room)[::2], {"rotate": 90}, {"aspect": "9:16"}),
+        (np.full((720, 640, 3), 190, np.uint8), {}, {"aspect": "16:9"}),  # an empty room at 720N
+    ]
+    for number, (sent, settings, wanted) in enumerate(cases):
+        scope = Scope(**settings)
+        frame = Still.from_rgb(scope.mounting.apply(np.ascontiguousarray(sent)))
+        remarks = judge([frame], describer, scope)
+        assert {k: v for remark in remarks for k, v in remark.settings.items()} == wanted, number

@@ -4,6 +4,7 @@ import socket
 import time
 
 from canthus.models.options import MatcherName, Options
+from canthus.stream.camera_registry import CameraRegistry
 from canthus.stream.journal.journal import Journal
 from canthus.stream.notices import Notices
 from canthus.stream.pictures.album import Album
@@ -24,6 +25,12 @@ class Cameraless:
         self.pictures, self.notices = Album(self.journal), Notices()
         self.teacher = Teacher(self.journal, self.pictures, self.notices, self)
         self.cameras = [CameraHealth(name="door", up=True, fps=15, skipped={"too_small": 3})]
+        self.registry = CameraRegistry(gallery, self._swap, lambda: [c.name for c in self.cameras])
+        self.registry.give([])
+
+    def _swap(self, gone, fresh):
+        kept = [camera for camera in self.cameras if camera.name not in gone]
+        self.cameras = kept + [CameraHealth(name=camera.name) for camera in fresh]
 
     def health(self):
         return self.cameras

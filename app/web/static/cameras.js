@@ -1,7 +1,8 @@
 // The Cameras page: a live picture and the health of each camera, beside the newest events.
 
 import { request } from "./api.js";
-import { arrange, empty, fill, h, pause } from "./dom.js";
+import { cameraDialog, cameraPath } from "./camera-dialog.js";
+import { arrange, button, empty, fill, h, pause, sentence } from "./dom.js";
 import { isAdmin, live, onStatus } from "./live.js";
 import { timeline } from "./timeline.js";
 
@@ -12,7 +13,11 @@ const SKIPPED = {
   too_small: ["too small", "Zoom in, move the camera closer, or use its main stream."],
   turned_away: ["turned away", "Mount the camera lower, facing the way people come."],
   blurred: ["blurred", "Add light, or set a faster shutter."],
+  tilted: ["on their side", "If the camera is, a test in its settings gives the turn."],
 };
+const ORIGINS = { settings: "From the settings file", command_line: "From the command line", worker: "On another host" };
+const WATCHING = { all_frames: "All frames", sub_stream: "Sub stream", key_frames: "Key frames" };
+const SHORT_OF_CPU = "There is too little CPU to decode all its frames, so a brief visit may be missed. Give it a sub stream.";
 
 export async function camerasPage({ signal }) {
   const grid = h(".cameras");
@@ -32,19 +37,19 @@ export async function camerasPage({ signal }) {
   const query = new URLSearchParams([["type", "identified"], ["type", "unknown"]]);
   const recent = await timeline(query, signal, { brief: true });
   const heading = h(".bar.padded", h("h2", "Latest arrivals"), recent.status);
-  return [h("h1", "Cameras"), h(".split", grid, h("section.card", heading, recent.list))];
+  const add = isAdmin() && button(".primary", "Add a camera", () => cameraDialog());
+  return [h(".bar", h("h1", "Cameras"), add), h(".split", grid, h("section.card", heading, recent.list))];
 }
 
 const noCameras = () => h(".card", empty(
   "No cameras yet",
-  h("p", "Start Canthus with a camera's address, or list your cameras in its settings file:"),
-  h("p", h("code", `canthus run door=rtsp://HOST/stream --http ${location.host}`)),
+  h("p", isAdmin() ? "Add one with its address, or list your cameras in the settings file." : "An admin can add one here."),
   isAdmin() && h("p", "Meanwhile, you can ", h("a", { href: "#/people" }, "enrol people"), "."),
 ));
 
 /** Put a camera's next picture in an <img>. */
 export async function showPreview(picture, name, signal) {
-  const response = await request(`cameras/${encodeURIComponent(name)}/preview`, { signal, priority: "low" });
+  const response = await request(`${cameraPath(name)}/preview`, { signal, priority: "low" });
   const jpeg = await response.blob();
   URL.revokeObjectURL(picture.src);
   picture.src = URL.createObjectURL(jpeg);
@@ -54,8 +59,10 @@ function cameraCard(name, pageSignal) {
   const removed = new AbortController();
   const signal = AbortSignal.any([pageSignal, removed.signal]);
   const picture = h("img", { alt: `Live picture from ${name}`, hidden: true });
-  const [notice, facts] = [h("p"), h(".stack.padded")];
-  const element = h("section.card.camera", h(".picture", notice, picture), facts);
+  const [notice, pill, origin, facts] = [h("p"), h("span"), h("span.tag"), h(".stack")];
+  const settings = button(".quiet", "Settings", () => cameraDialog(name));
+  const element = h("section.card.camera", { "aria-label": name }, h(".picture", notice, picture),
+    h(".stack.padded", h(".bar", h("h2", name), origin, pill, settings), facts));
   let [up, inView, frames, movedAt] = [false, false, null, 0];
   const observer = new IntersectionObserver((entries) => (inView = entries.at(-1).isIntersecting));
   observer.observe(element);
@@ -85,8 +92,12 @@ function cameraCard(name, pageSignal) {
     up = tone === "good";
     picture.hidden ||= !up;
     notice.textContent = why;
-    const advice = word === "Down" && h("p.muted", "Canthus keeps trying. ", h("code", "canthus doctor"), " says what to change.");
-    fill(facts, h(".bar", h("h2", name), h(`span.pill.${tone}`, word)), up ? figures(camera) : advice, up && skips(camera));
+    Object.assign(pill, { className: `pill ${tone}`, textContent: word });
+    Object.assign(origin, { textContent: ORIGINS[camera.origin], hidden: !ORIGINS[camera.origin] });
+    settings.hidden = !isAdmin() || camera.origin === "worker";
+    const helper = settings.hidden ? h("code", "canthus doctor") : "A test in its settings";
+    const advice = word === "Down" && h("p.muted", "Canthus keeps trying. ", helper, " says what to change.");
+    fill(facts, ...(up ? [figures(camera), warnings(camera), skips(camera)] : [advice]));
   }
 
   watch();
@@ -105,11 +116,16 @@ function figures(camera) {
   const rows = {
     Picture: camera.width ? `${camera.width}×${camera.height}` : "–",
     "Frames/s": camera.fps.toFixed(0),
+    Decoding: WATCHING[camera.watching],
     Delay: `${Math.round(1000 * camera.delay_s)} ms`,
     Dropped: camera.dropped.toLocaleString(),
     "Faces now": camera.tracks,
   };
   return h("dl.figures", Object.entries(rows).map(([term, value]) => h("div", h("dt", term), h("dd", value))));
+}
+
+function warnings({ warning, watching }) {
+  return [warning && sentence(warning), watching === "key_frames" && SHORT_OF_CPU].map((text) => text && h("p.warn", text));
 }
 
 function skips(camera) {

@@ -1,0 +1,89 @@
+"""Watches a camera for a few seconds for `doctor` and the console, and says how it went."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from canthus.models.errors import CanthusError, InputError
+from canthus.models.face.frames import Frame
+from canthus.stream.capture import tls
+from canthus.stream.capture.cameras import Camera
+
+FRAMES_A_SECOND = 2.0
+
+
+@dataclass(frozen=True)
+class Remark:
+    status: Literal["ok", "warning", "error"]
+    text: str
+    fix: str | None = None
+    settings: dict[str, int | str] = field(default_factory=dict)
+    """The camera's settings that would mend it, if any would."""
+
+
+@dataclass(frozen=True)
+class Footage:
+    frames: list[Frame]
+    """None came if it is empty."""
+    remarks: list[Remark]
+    """On the connection."""
+
+
+def film(camera: Camera, seconds: float, on_frame: Callable[[Frame], object] = id) -> Footage:
+    """It mostly waits, and looks for no face."""
+    try:
+        frames = _frames(camera, seconds, on_frame)
+    except CanthusError as error:
+        return Footage([], [_failure(camera, error)])
+    size = _size(frames[-1])
+    remarks = [Remark("ok", f"{camera.shown} sends pictures of {size}")]
+    if camera.size and camera.size != size and not (camera.rotate or camera.aspect):
+        fix = "`v4l2-ctl --list-formats-ext` lists its sizes"
+        remarks.append(Remark("warning", f"it does not offer {camera.size}", fix))
+    if sub := camera.sub_camera():
+        remarks.append(_sub_stream(sub, frames[-1]))
+    return Footage(frames, remarks)
+
+
+def _frames(
+    camera: Camera, seconds: float, on_frame: Callable[[Frame], object] = id
+) -> list[Frame]:
+    from canthus.stream.capture.sources import camera_frames  # a web server may never need FFmpeg
+
+    return camera_frames(camera, seconds, FRAMES_A_SECOND, on_frame)
+
+
+def _failure(camera: Camera, error: CanthusError) -> Remark:
+    if not isinstance(error, InputError):
+        return Remark("error", str(error).partition("; ")[0], "set a key frame every second or two")
+    return Remark("error", f"{error.source}: {error.cause}", error.fix, _trust(camera))
+
+
+def _trust(camera: Camera) -> dict[str, int | str]:
+    """The setting that would trust its certificate, if that is what stands in the way."""
+    try:
+        if camera.scheme in tls.PLAIN_SCHEMES:
+            tls.check(camera)
+    except tls.Untrusted as refusal:
+        return {"certificate": refusal.fingerprint}
+    except (OSError, ValueError, InputError):  # the attempt to watch it has named these
+        pass
+    return {}
+
+
+def _size(frame: Frame) -> str:
+    height, width = frame.grey.shape
+    return f"{width}x{height}"
+
+
+def _sub_stream(sub: Camera, main: Frame) -> Remark:
+    try:
+        frame = _frames(sub, 0)[0]
+    except CanthusError as error:
+        failure = _failure(sub, error)
+        return Remark("error", f"its sub stream fails: {failure.text}", failure.fix)
+    text = f"its sub stream sends pictures of {_size(frame)}"
+    if frame.grey.size >= main.grey.size:
+        fix = "give the large stream as `address`, and the small one as `sub_address`"
+        return Remark("warning", f"{text}, which are no smaller", fix)
+    return Remark("ok", text)
