@@ -23,7 +23,7 @@ NOWHERE = "rtsp://127.0.0.1:9/stream"
 
 @pytest.fixture
 def lounge(cast, tmp_path):
-    """From a camera on its side. Person 1 walks up on the left while a television shows person 9."""
+    """From a camera on its side: person 1 walks up, and a television shows person 9."""
     resident, actor = one_by_one([(cast.name(n), head(n), n == 1) for n in (1, 9)])
     with Encoder(path := tmp_path / "lounge.mp4", Fraction(1, FPS)) as encoder:
         for time_s, picture in frames([resident, replace(actor, start_s=resident.start_s)]):
@@ -103,7 +103,7 @@ def test_from_an_empty_gallery_to_a_name_with_no_file_touched_and_after_a_restar
         open_settings(page, "lounge")
         expect(dialog.get_by_alt_text("The camera's picture")).to_be_visible()
         expect(dialog.get_by_role("list", name="Zones")).to_contain_text("Zone 1: ignore")
-        expect(dialog.get_by_label("Turn")).to_have_value("90")
+        expect(dialog.get_by_role("combobox", name="Turn").first).to_have_value("90")
         expect(dialog.get_by_label("Password", exact=True)).to_have_value("")
         press(dialog, "Cancel")
         names_only_the_resident(service)
@@ -173,7 +173,7 @@ def test_zones_are_drawn_for_a_camera_of_the_settings_as_lines_to_put_there(page
     drag(page, (0.5, 0.65), (1.1, 1.1))  # the dot on a side
     expect(lines).to_have_text("watch_zones = [[[0, 0], [0.65, 0.65], [1, 1], [0.35, 0.65]]]")
     dialog.get_by_label("Corner 3 of zone 1").dblclick()
-    dialog.get_by_label("Turn").select_option("90")
+    dialog.get_by_role("combobox", name="Turn").first.select_option("90")
     expect(dialog).to_contain_text("pictures of 180x320")
     expect(lines).to_have_text("rotate = 90 watch_zones = [[[1, 0], [0.35, 0.65], [0.35, 0.35]]]")
     expect(dialog.get_by_role("button", name="Save")).to_have_count(0)

@@ -22,7 +22,7 @@ export function cameraDialog(name) {
   dialog(name ? `Camera ${name}` : "Add a camera", ({ element, close, signal }) => {
     const state = () => live.cameras.find((camera) => camera.name === name);
     const elsewhere = name && SET_ELSEWHERE[state()?.origin];
-    const fields = cameraFields({ onedit, onremount: () => (hasPicture ? test(0) : null) });
+    const fields = cameraFields({ onedit, onremount });
     const [findings, lines] = [h("ul.verdicts", { "aria-live": "polite" }), h("code")];
     const overtaken = h("p.warning", { role: "alert", hidden: true }, "What you have edited was changed elsewhere meanwhile. Saving replaces that change.");
     const submit = h("button.primary", name ? "Save" : "Add");
@@ -43,12 +43,25 @@ export function cameraDialog(name) {
       fields.showPicture(src);
     }
 
+    /** Zones must not be drawn on a picture that has the old turn, or is about to come with it. */
+    function onremount() {
+      if (!hasPicture && !testing) return;
+      showPicture(null);
+      test(0);
+    }
+
     function findingRow({ status, text, fix, settings = {} }) {
       const [[tone, word], [key]] = [STATUSES[status], Object.keys(settings)];
       const advice = key === "certificate" ? `Its SHA-256 fingerprint is ${settings[key]}` : fix;
       return h("li", h(`span.pill.${tone}`, word), h(".bar",
         h(".grow", h("p", text), advice && h("p.muted", advice)),
-        key && button("", REMEDIES[key], () => test(TEST_S, fields.set(settings)))));
+        key && button("", REMEDIES[key], () => mend(settings))));
+    }
+
+    function mend(settings) {
+      fields.set(settings);
+      showPicture(null);
+      test(TEST_S);
     }
 
     /** Resolves to whether all is well. A later test takes the place of one that is under way. */
@@ -63,6 +76,8 @@ export function cameraDialog(name) {
       } catch (error) {
         if (!own.aborted) fill(findings, findingRow({ status: "error", text: error.message }));
         return false;
+      } finally {
+        if (!own.aborted) testing = null;
       }
       // An empty room is nothing to stop for.
       const isAtFault = answer.findings.some(({ status, settings }) => status === "error" || Object.keys(settings).length);
@@ -96,11 +111,10 @@ export function cameraDialog(name) {
 
     /** The running camera's own picture, which takes no second connection to it. */
     async function showPreview() {
-      const { rotate, aspect } = fields.changes();
-      if (rotate !== undefined || aspect !== undefined || connection() !== untouched) return;
       const src = URL.createObjectURL(await (await request(`${cameraPath(name)}/preview?clean=true`, { signal })).blob());
       signal.addEventListener("abort", () => URL.revokeObjectURL(src));
-      if (!testing || testing.signal.aborted || tested) showPicture(src);
+      const edited = Object.keys(fields.changes());
+      if (![...CONNECTION, "rotate", "aspect"].some((key) => edited.includes(key))) showPicture(src);
     }
 
     async function read() {

@@ -83,7 +83,8 @@ export function cameraFields({ onedit, onremount }) {
   }
 
   for (const input of Object.values(inputs)) input.addEventListener("input", onedit);
-  for (const input of [inputs.rotate, inputs.aspect]) input.addEventListener("change", () => onremount(set({})));
+  inputs.rotate.addEventListener("change", () => set({}));
+  for (const input of [inputs.rotate, inputs.aspect]) input.addEventListener("change", onremount);
   show({});
 
   return {
