@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from canthus.models.errors import CanthusError, InputError
+from canthus.models.errors import CanthusError
 from canthus.models.face.frames import Frame
 from canthus.stream.capture import tls
 from canthus.stream.capture.cameras import Camera
 
 FRAMES_A_SECOND = 2.0
+_FAILURES = (CanthusError, OSError, UnicodeError)
+"""The last is for a host's name that cannot be looked up."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def film(camera: Camera, seconds: float, on_frame: Callable[[Frame], object] = i
     """It mostly waits, and looks for no face."""
     try:
         frames = _frames(camera, seconds, on_frame)
-    except CanthusError as error:
+    except _FAILURES as error:
         return Footage([], [_failure(camera, error)])
     size = _size(frames[-1])
     remarks = [Remark("ok", f"{camera.shown} sends pictures of {size}")]
@@ -50,25 +52,18 @@ def _frames(
 ) -> list[Frame]:
     from canthus.stream.capture.sources import camera_frames  # a web server may never need FFmpeg
 
+    if camera.scheme in tls.PLAIN_SCHEMES:  # a source would pass on only the words of a refusal
+        camera.check()
+        tls.check(camera)
     return camera_frames(camera, seconds, FRAMES_A_SECOND, on_frame)
 
 
-def _failure(camera: Camera, error: CanthusError) -> Remark:
-    if not isinstance(error, InputError):
-        return Remark("error", str(error).partition("; ")[0], "set a key frame every second or two")
-    return Remark("error", f"{error.source}: {error.cause}", error.fix, _trust(camera))
+def _failure(camera: Camera, error: Exception) -> Remark:
+    from canthus.stream.capture.opening import explained
 
-
-def _trust(camera: Camera) -> dict[str, int | str]:
-    """The setting that would trust its certificate, if that is what stands in the way."""
-    try:
-        if camera.scheme in tls.PLAIN_SCHEMES:
-            tls.check(camera)
-    except tls.Untrusted as refusal:
-        return {"certificate": refusal.fingerprint}
-    except (OSError, ValueError, InputError):  # the attempt to watch it has named these
-        pass
-    return {}
+    cause, fix = explained(error, opened=False)
+    trust = {"certificate": error.fingerprint} if isinstance(error, tls.Untrusted) else {}
+    return Remark("error", f"{camera.shown}: {cause}", fix, dict(trust))
 
 
 def _size(frame: Frame) -> str:
@@ -79,9 +74,11 @@ def _size(frame: Frame) -> str:
 def _sub_stream(sub: Camera, main: Frame) -> Remark:
     try:
         frame = _frames(sub, 0)[0]
-    except CanthusError as error:
+    except _FAILURES as error:
         failure = _failure(sub, error)
-        return Remark("error", f"its sub stream fails: {failure.text}", failure.fix)
+        return Remark(
+            "error", f"its sub stream fails: {failure.text}", failure.fix, failure.settings
+        )
     text = f"its sub stream sends pictures of {_size(frame)}"
     if frame.grey.size >= main.grey.size:
         fix = "give the large stream as `address`, and the small one as `sub_address`"

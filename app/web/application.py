@@ -177,4 +177,4 @@ async def _http_error(_: Request, error: HTTPException) -> Response:
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:
     faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-    return problem(422, "; ".join(faults))
+    return problem(422, "; ".join(faults).replace("Value error, ", ""))

@@ -165,6 +165,9 @@ def explained(error: Exception, *, opened: bool) -> tuple[str, str]:
                 "it does not offer the transport asked for, TCP or UDP",
                 'leave `transport` at "auto"',
             )
+        case OSError(errno=errno.EIO):
+            fix = "check the host's name, and if it redirects to a secure address, give that one"
+            return "it cannot be reached", fix
         case FileNotFoundError():
             return "there is no such device", "check that it is plugged in"
         case PermissionError():

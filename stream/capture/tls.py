@@ -59,7 +59,8 @@ def secured(camera: Camera, address: str) -> Iterator[tuple[str, dict[str, str]]
     rest = address.removeprefix(f"{parts.scheme}://{parts.netloc}")
     threading.Thread(target=_accept, args=(listener, camera, closed), daemon=True).start()
     try:
-        yield near + rest, {"headers": f"Host: {place}\r\n", "tls_verify": "1"}
+        # A proxy from the environment would be sent the plain request, password and all.
+        yield near + rest, {"headers": f"Host: {place}\r\n", "http_proxy": "", "tls_verify": "1"}
     finally:
         closed.set()
 

@@ -15,6 +15,7 @@ import pytest
 from camera_support import MediaServer
 from PIL import Image
 
+from canthus.app.camera_check import film
 from canthus.models.errors import InputError
 from canthus.stream.capture import opening, polling, tls
 from canthus.stream.capture.cameras import Camera
@@ -105,6 +106,8 @@ def test_a_cameras_own_certificate_is_trusted_only_when_it_is_given(
         with pytest.raises(InputError, match=r"certificate is not trusted \(self.signed") as caught:
             first_picture(server.tls_url())
         assert f'certificate = "{fingerprint(own)}"' in caught.value.fix
+        (remark,) = film(Camera(name="door", address=server.tls_url()), 0).remarks
+        assert remark.settings == {"certificate": fingerprint(own)}
         with pytest.raises(InputError, match="not the one that was trusted"):
             first_picture(server.tls_url(), certificate=fingerprint(certificates["signed"]))
         typed = fingerprint(own).lower().replace(":", "")
@@ -137,8 +140,12 @@ def test_the_systems_authorities_are_trusted_or_else_one_that_is_named(
         assert misnamed.requests == []
 
 
-def test_a_certificate_that_changes_while_a_camera_is_open_is_sent_nothing(certificates):
+def test_a_certificate_that_changes_while_a_camera_is_open_is_sent_nothing(
+    certificates, monkeypatch
+):
     own, other = certificates["own"], certificates["elsewhere"]
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:9")  # nor is a proxy
+    monkeypatch.delenv("no_proxy", raising=False)
     with snapshots(certificate=own) as server:
         camera = Camera(name="door", address=server.url, certificate=fingerprint(own), fps=60)
         with opening.open_stream(camera, threading.Event(), insist=True) as stream:
