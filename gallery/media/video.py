@@ -103,8 +103,11 @@ class Recording:
         """Raises InputError if what has been read and decoded so far was damaged."""
         if self._video.is_blank:
             raise _unplayable(self.path, "no frame could be decoded")
-        if (time_s := self._video.damaged_at_s) is not None:
-            cause = f"the video is damaged or cut off at {time_s:.1f} s"
+        if self._video.damaged_s:
+            first_s, last_s = self._video.damaged_s
+            cause = f"the video is damaged or cut off at {first_s:.1f} s"
+            if last_s > first_s + 1:
+                cause = f"the video is damaged in places from {first_s:.1f} s to {last_s:.1f} s"
             raise InputError(self.path, cause, PARTLY_READ)
 
     def _stills(self, start_s: float, end_s: float) -> Iterator[Frame]:

@@ -42,8 +42,8 @@ class VideoReader:
         self._has_shown_stamps = not _DECODING_STAMPS_ONLY & formats
         self.is_blank = True
         """Whether no frame has been decoded yet."""
-        self.damaged_at_s: float | None = None
-        """The earliest damage so far."""
+        self.damaged_s: tuple[float, float] | None = None
+        """The earliest and the latest damage so far."""
 
     def packets(self, start_s: float, end_s: float) -> Iterator[TimedPacket]:
         """From a key frame at or before `start_s`, until all frames before `end_s` have come."""
@@ -122,5 +122,5 @@ class VideoReader:
         return length_s - (stream.start_time or 0) * tick_s  # Matroska's counts from stamp zero
 
     def _note_damage(self, time_s: float) -> None:
-        if self.damaged_at_s is None or time_s < self.damaged_at_s:
-            self.damaged_at_s = max(time_s, 0.0)
+        times_s = (*(self.damaged_s or ()), max(time_s, 0.0))
+        self.damaged_s = min(times_s), max(times_s)

@@ -123,7 +123,8 @@ class Replay:
                 yield from as_of_now(store, [event.model_copy(update={"seq": seq})])
             vars(self.summary).update(vars(runner.usage()))
         named, seen = (self.summary.events[EventType.IDENTIFIED], self.summary.events.total())
-        if self.summary.frames and not named and (enrolled or not seen):
+        # Of a damaged video it is not known whether anyone was there.
+        if self.summary.frames and not named and (enrolled if seen else not self.summary.failed):
             log.warning("%s", self.summary.why_nobody())
         if self._errors:
             for other in self._errors[1:]:
@@ -158,6 +159,7 @@ class Replay:
     ) -> None:
         """Called once a recording's last event has been taken."""
         if failures:
+            self.summary.failed += 1
             self._refuse(failures[0])
 
     def _plan(self, footage: "list[Footage]", jobs: int) -> list[Piece]:

@@ -21,6 +21,8 @@ class Summary(Usage):
     pieces: int = 0
     resumed: int = 0
     """Pieces that an earlier run had finished."""
+    failed: int = 0
+    """Recordings that were damaged, or could not be watched to their end."""
     starts: dict[str, Start | None] = field(default_factory=dict)
     """When each recording began and who says so, by its name."""
 

@@ -8,8 +8,9 @@ import zipfile
 from datetime import datetime, timedelta
 
 import av
+import numpy as np
 import pytest
-from recorder_support import FPS, dahua, encoded, hikvision, put
+from recorder_support import FPS, blank, dahua, encoded, hikvision, put
 from service_support import Running
 from store_support import visit
 from visit_support import import_stays
@@ -101,6 +102,32 @@ def test_a_day_of_three_makers_files_says_who_was_where_across_the_clocks_change
     assert [one["camera"] for one in canthus("visits").records] == ["yard", "hall", "yard"]
 
 
+def test_bad_files_settings_a_growing_file_and_a_second_go(canthus, in_berlin, walks, tmp_path):
+    folder, config = tmp_path / "porch", tmp_path / "canthus.toml"
+    config.write_text('[[cameras]]\nname = "porch"\naddress = "rtsp://a.example"\nrotate = 180')
+    upturned = [np.ascontiguousarray(np.rot90(picture, 2)) for picture in walks[1] + walks[2]]
+    growing = put(folder / "20261229_080000.ts", encoded(upturned[:40], "mpegts"))
+    put(folder / "undated.mp4", encoded(blank(1)))
+    put(folder / "20261229_090000.mp4", encoded(blank(1))[:-600])
+
+    def imported(*options):
+        outcome = canthus("import", folder, "--config", config, "--jobs", 1, *options)
+        visits = canthus("visits").records
+        return outcome, [(one["person"]["name"][-1], one["arrived"][11:16]) for one in visits]
+
+    outcome, visits = imported()
+    assert (outcome.status, visits) == (1, [("1", "08:00")])
+    cut_off, undated = (line for line in outcome.errors if line.startswith("error"))
+    assert "cut off before its index" in cut_off and "give --start" in undated
+    growing.write_bytes(encoded(upturned, "mpegts"))
+    assert imported()[1] == [("1", "08:00"), ("2", "08:00")]
+    assert imported("--again", "--zone", "UTC")[1] == [("1", "09:00"), ("2", "09:00")]
+    assert canthus("import", folder, "--gallery", tmp_path / "mistyped").status == 1
+    assert not (tmp_path / "mistyped").exists()
+    for wrong in (("--camera", " "), ("--zone", "Mars"), ("--start", "soon")):
+        assert canthus("import", folder, *wrong).status == 2
+
+
 def test_replay_says_where_its_times_are_from(canthus, in_berlin, walks, tmp_path):
     video = put(tmp_path / "entrance_20261229_080000.mp4", encoded(walks[1]))
     for options, start, whose in (
@@ -112,6 +139,14 @@ def test_replay_says_where_its_times_are_from(canthus, in_berlin, walks, tmp_pat
         for event in outcome.records:
             elapsed = datetime.fromisoformat(event["time"]) - datetime.fromisoformat(start)
             assert elapsed.total_seconds() == pytest.approx(event["media_time"], abs=0.002)
+
+
+def test_a_stream_that_lost_packets_is_called_damaged_and_not_empty(canthus, in_berlin, tmp_path):
+    dice = np.random.default_rng(0)
+    whole = encoded(dice.integers(0, 256, (40, 64, 96, 3), np.uint8), "mpegts")
+    kept = [whole[at : at + 188] for at in range(0, len(whole), 188) if at % (188 * 40) != 188 * 39]
+    outcome = canthus("replay", put(tmp_path / "door.ts", b"".join(kept)))
+    assert outcome.status == 1 and "damaged in places from 0." in outcome.errors[-1]
 
 
 def test_a_running_service_and_its_webhook_hear_nothing(
