@@ -72,6 +72,8 @@ def _size(frame: Frame) -> str:
 
 
 def _sub_stream(sub: Camera, main: Frame) -> Remark:
+    from canthus.stream.capture.scout import show_one_view
+
     try:
         frame = _frames(sub, 0)[0]
     except _FAILURES as error:
@@ -83,4 +85,7 @@ def _sub_stream(sub: Camera, main: Frame) -> Remark:
     if frame.grey.size >= main.grey.size:
         fix = "give the large stream as `address`, and the small one as `sub_address`"
         return Remark("warning", f"{text}, which are no smaller", fix)
+    if not show_one_view(main.grey, frame.grey):
+        fix = "check that both addresses are of one channel, or check again when nobody is near"
+        return Remark("warning", f"{text}, which seem to show another view", fix)
     return Remark("ok", text)

@@ -8,6 +8,7 @@ from canthus.app.api_keys import Role
 from canthus.app.web.cameras import CameraState, camera_states
 from canthus.app.web.context import Shared
 from canthus.app.web.permissions import for_viewers
+from canthus.stream.journal import imports
 from canthus.stream.notices import Notice
 
 router = APIRouter(tags=["monitoring"])
@@ -26,6 +27,8 @@ class Status:
     """Changes when someone is enrolled, changed or forgotten."""
     notices: int
     """Changes when a visit is corrected, which rewrites its events and adds none."""
+    imports: int
+    """Changes when imported visits come or go."""
 
 
 @dataclass
@@ -43,4 +46,5 @@ def status(request: Request, shared: Shared) -> Status:
     service, role = shared.service, request.state.holder.role
     last_seq, revision = shared.journal.last_seq(), shared.store.revision()
     notices = request.app.state.notices.count
-    return Status(role, service.healthy, camera_states(service), last_seq, revision, notices)
+    cameras, imported = camera_states(service), imports.revision(shared.journal)
+    return Status(role, service.healthy, cameras, last_seq, revision, notices, imported)

@@ -116,7 +116,7 @@ def test_a_camera_of_the_settings_is_tried_but_not_changed(web, blank_video):
 
 
 def test_a_check_says_what_is_wrong_with_either_stream_and_stores_nothing(
-    web, media_server, blank_video
+    web, media_server, blank_video, standing_video
 ):
     def check(**fields):
         camera = {"address": media_server.url(password=None), "username": "cam"} | fields
@@ -127,6 +127,10 @@ def test_a_check_says_what_is_wrong_with_either_stream_and_stores_nothing(
     assert "password was refused" in check(password="wr0ng")
     said = check(password=PASSWORD, sub_address=media_server.url("none", password=None))
     assert "pictures of 320x180" in said and "error: its sub stream fails" in said
+    media_server.show(standing_video, "hall").live.wait(30)
+    hall, door = (media_server.url(path, password=None) for path in ("hall", "door"))
+    assert "another view" in check(password=PASSWORD, address=hall, sub_address=door)
+    assert "no smaller" in check(password=PASSWORD, address=door, sub_address=hall)
     assert stored(web) == []
 
 

@@ -59,7 +59,7 @@ export function onPeople(signal, listener) {
 
 /** Stamps for `follow`. Each differs once what it stands for may have changed. */
 export const galleryStamp = () => `${live.revision} ${ownChanges}`;
-export const journalStamp = () => `${galleryStamp()} ${live.last_seq} ${live.notices}`;
+export const journalStamp = () => `${galleryStamp()} ${live.last_seq} ${live.notices} ${live.imports}`;
 
 /**
  * Runs `read` now, and again whenever `stamp()` differs, the service has been away, or it failed.
