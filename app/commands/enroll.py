@@ -69,6 +69,7 @@ def enroll(
     if (name or camera) if folder else not (name and (files or camera)):
         raise typer.BadParameter("give NAME FILE..., or NAME --camera SOURCE, or --from DIR alone")
     from canthus.app.commands.live import settings_of
+    from canthus.app.settings import known_cameras
     from canthus.gallery import Gallery
     from canthus.gallery.enrol.intake import SUFFIXES
     from canthus.gallery.media.folders import entries
@@ -87,7 +88,7 @@ def enroll(
         output.Failures() as failures,
     ):
         if name and camera:
-            source = next((one for one in settings.cameras if one.name == camera), camera)
+            source = next((one for one in known_cameras(settings) if one.name == camera), camera)
             work[name].append(_sweep(enrolled, source, seconds))
         if folder:
             work = _people_in(enrolled, folder, failures)

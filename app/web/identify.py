@@ -51,6 +51,9 @@ async def post_picture(
     if time and not now - OLDEST_PICTURE <= time <= now + CLOCK_SLACK:
         fix = "check the sender's clock, or leave it out"
         raise InputError("time", f"{time.isoformat()} is not within the last hour", fix)
+    if (entry := shared.service.registry.entries.get(camera)) and entry.camera.require_live:
+        cause = "this camera has require_live, which one picture cannot meet"
+        raise InputError(camera, cause, "post it under another name")
     picture = PostedPicture(await received(file), camera, min(time or now, now), occasion)
 
     def work() -> Entered:

@@ -13,6 +13,7 @@ from canthus.app.api_keys import ApiKeys, Role
 from canthus.app.web.server import serving
 from canthus.models.options import MatcherName, Options
 from canthus.stream import subscribe
+from canthus.stream.capture.cameras import Camera
 from canthus.stream.service import Service, Site
 
 ROUTE = "/api/v1/pictures"
@@ -84,6 +85,13 @@ def test_what_cannot_be_entered_leaves_the_journal_alone(web, resident):
     ):
         answer = post(web, resident, **fields)
         assert answer.status_code == status and next(iter(fields)) in answer.json()["message"]
+    assert web.service.journal.last_seq() == 0
+
+
+def test_a_camera_that_wants_live_faces_takes_no_picture(web, resident):
+    lock = Camera(name="porch", address="rtsp://127.0.0.1:9/", require_live=True)
+    web.service.registry.give([lock])
+    assert "require_live" in post(web, resident).json()["message"]
     assert web.service.journal.last_seq() == 0
 
 
