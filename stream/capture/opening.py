@@ -99,10 +99,14 @@ def _fetch(address: str, options: dict[str, str]) -> bytes:
     """An answer's bytes. Opening it as a picture would decode it once more."""
     picture, late_s = bytearray(), time.monotonic() + OPEN_TIMEOUT_S + READ_TIMEOUT_S
     with _open(address, options | {"raw_packet_size": str(1 << 16)}, "data") as answer:
-        for piece in answer.demux():
-            picture += bytes(piece)
-            if len(picture) > MAX_SNAPSHOT_BYTES or time.monotonic() > late_s:
-                raise TimeoutError
+        try:
+            for piece in answer.demux():
+                picture += bytes(piece)
+                if len(picture) > MAX_SNAPSHOT_BYTES or time.monotonic() > late_s:
+                    raise TimeoutError
+        except OSError as error:
+            if error.errno != errno.EIO:  # that is how an answer of no stated length ends
+                raise
     return bytes(picture)
 
 

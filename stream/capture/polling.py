@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -13,6 +14,8 @@ from canthus.stream.capture.cameras import Camera
 
 DEFAULT_FPS = 5.0
 """Enough to follow someone who walks, and about what a camera's small web server can give."""
+RUN_PICTURES = 4
+"""An answer with this many is a stream. A photo may carry a small copy or two of itself."""
 STILL_AFTER_S = 3.0
 """A camera's noise makes each picture differ, so one that stays the same this long is a photo."""
 
@@ -28,8 +31,10 @@ def polled(
     closed: threading.Event,
 ) -> "Iterator[av.Packet[Any]]":
     """The first answer's pictures if it is a run of them, else those of request after request."""
-    head = list(islice(first, 2))
-    if len(head) == 1:
+    head: list[av.Packet[Any]] = []
+    with suppress(av.FFmpegError):  # FFmpeg raises at the end of an answer of no stated length
+        head.extend(islice(first, RUN_PICTURES))
+    if len(head) < RUN_PICTURES:
         pictures = _once_changing(camera, _repeatedly(fetch, camera.fps or DEFAULT_FPS, closed))
         head, first = [], map(av.Packet, pictures)
     for packet in chain(head, first):

@@ -74,9 +74,14 @@ def snapshots(kind="JPEG", certificate=None):
             self.send_response(200 if picture.tell() else 401)
             self.send_header("WWW-Authenticate", 'Basic realm="camera"')
             self.send_header("Content-Type", f"image/{kind.lower()}")
-            self.send_header("Content-Length", str(picture.tell()))
+            body = picture.getvalue()
+            if "chunked" in self.path:
+                self.send_header("Transfer-Encoding", "chunked")
+                body = b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
+            elif "unmeasured" not in self.path:
+                self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(picture.getvalue())
+            self.wfile.write(body)
 
         def log_message(self, *_):
             pass
@@ -170,7 +175,15 @@ def test_a_camera_that_offers_only_udp_is_watched_unless_tcp_is_demanded(
 
 
 @pytest.mark.parametrize(
-    ("path", "kind"), [("/snap.jpg", "JPEG"), ("/cgi?cmd=Snap", "JPEG"), ("/latest.png", "PNG")]
+    ("path", "kind"),
+    [
+        ("/snap.jpg", "JPEG"),
+        ("/cgi?cmd=Snap", "JPEG"),
+        ("/latest.png", "PNG"),
+        ("/chunked.jpg", "JPEG"),
+        ("/unmeasured.jpg", "JPEG"),
+        ("/unmeasured", "JPEG"),
+    ],
 )
 def test_an_address_that_gives_one_picture_is_asked_again_and_again(path, kind):
     with snapshots(kind) as server:
