@@ -25,10 +25,13 @@ def backup(file: File, gallery: GalleryOption = None) -> None:
 
     It is safe while the service runs. The file holds faces and names, and is not encrypted.
     """
+    from canthus.stream.capture import added_cameras
     from canthus.stream.journal.backups import back_up
 
     with output.progress("Backing up", None):
         back_up(gallery_folder(gallery), file)
+    if (cameras := gallery_folder(gallery) / added_cameras.FILE).exists():
+        output.note(f"{cameras} holds cameras' passwords and is left out; copy it yourself")
     size = file.stat().st_size
     output.result({"file": str(file), "bytes": size}, f"wrote {file} ({size / 1e6:.1f} MB)")
 

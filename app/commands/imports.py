@@ -54,6 +54,7 @@ def import_recordings(
     """
     from pydantic import TypeAdapter, ValidationError
 
+    from canthus.app.settings import known_cameras
     from canthus.stream.archive.importing import Import
     from canthus.stream.capture.cameras import CameraName
 
@@ -73,7 +74,7 @@ def import_recordings(
                 folder,
                 settings.options,
                 camera=camera,
-                scopes={one.name: one for one in settings.cameras},
+                scopes={one.name: one for one in known_cameras(settings)},
                 again=again,
                 start=start,
                 zone=zone,

@@ -181,12 +181,14 @@ class Replay:
         self, runner: "Pipeline | Cluster", store: Store, pieces: list[Piece], duration_s: float
     ) -> Iterator[tuple[int, Item]]:
         """What an earlier run kept, then the rest as it is done."""
-        watched_s: dict[int, float] = {}
+        watched_s, total_s = defaultdict[int, float](float), 0.0
 
         def advance(piece: Piece, time_s: float) -> None:
+            nonlocal total_s
+            total_s += time_s - piece.start_s - watched_s[piece.number]
             watched_s[piece.number] = time_s - piece.start_s
             if self.on_progress and duration_s:
-                self.on_progress(min(1.0, sum(watched_s.values()) / duration_s))
+                self.on_progress(min(1.0, total_s / duration_s))
 
         results = runner.run(pieces, advance)
         if self.checkpoint and not self.annotate:

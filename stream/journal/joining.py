@@ -11,6 +11,8 @@ LONGEST_UNSEEN_S = 2.0
 LONGEST_BREAK_S = 5.0
 """What a recorder loses between two files, or repeats, with the rounding of their names."""
 REACH_S = LONGEST_UNSEEN_S + LONGEST_BREAK_S
+_IN_VIEW_S = 0.6
+"""A face that is in view is seen this often. With longer, the next in a queue takes its place."""
 _SAME_MOMENT_S = 1.5
 """How far two recordings of one visit may differ on when it began and ended."""
 _WIDTHS_A_SECOND = 2.0
@@ -86,10 +88,26 @@ def _cost(earlier: Part, later: Part) -> float:
         return math.inf
     if earlier.person_id and earlier.person_id == later.person_id:
         return -1.0
-    if break_s < -LONGEST_BREAK_S or later.recording_start_s == earlier.recording_start_s:
-        # The same footage twice, perhaps in two sizes, so the boxes say nothing.
-        apart_s = max(later.arrived_s - earlier.arrived_s, abs(later.left_s - earlier.left_s))
-        return apart_s / _SAME_MOMENT_S
+    return min(_cost_across_cut(earlier, later), _cost_as_repeat(earlier, later))
+
+
+def _cost_as_repeat(one: Part, other: Part) -> float:
+    """The same footage may be there in two sizes, so only the times in it are compared."""
+    start_s = max(one.recording_start_s, other.recording_start_s)
+    end_s = min(one.recording_end_s, other.recording_end_s)
+    arrivals_s = [max(part.arrived_s, start_s) for part in (one, other)]
+    leavings_s = [min(part.left_s, end_s) for part in (one, other)]
+    if end_s - start_s <= _SAME_MOMENT_S or max(arrivals_s) > min(leavings_s):
+        return math.inf
+    apart_s = max(abs(first - second) for first, second in (arrivals_s, leavings_s))
+    return apart_s / _SAME_MOMENT_S
+
+
+def _cost_across_cut(earlier: Part, later: Part) -> float:
+    """With no name to go by, the face must be in view on both sides, in about the same place."""
+    edges_s = earlier.recording_end_s - earlier.left_s, later.arrived_s - later.recording_start_s
+    if max(edges_s) > _IN_VIEW_S:
+        return math.inf
     before, after = earlier.events[-1], later.events[0]
     if not (before.box and after.box and before.time and after.time):
         return math.inf

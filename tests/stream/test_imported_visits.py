@@ -53,6 +53,11 @@ CUTS = {
         [("unknown", 0, 5, THERE)],
         [("unknown", 50, 10), ("unknown", 60, 5)],
     ),
+    "the next in a queue": (
+        [("unknown", 50, 59)],
+        [("unknown", 0, 5)],
+        [("unknown", 50, 9), ("unknown", 60, 5)],
+    ),
     "a stranger in her place": (
         [("Ann", 50, 60)],
         [("unknown", 0, 5)],
@@ -90,6 +95,12 @@ def test_the_same_footage_in_two_files_counts_once(journal):
     add(journal, 0, ("Ann", 10, 15), ("unknown", 30, 35, HERE), name="main")
     add(journal, 0, ("Ann", 11, 14), ("unknown", 30, 34, THERE), name="sub")
     assert seen(journal) == [("Ann", 10, 5), ("unknown", 30, 5)]
+
+
+def test_a_visit_that_ends_in_what_the_next_file_repeats_is_one(journal):
+    add(journal, 0, ("unknown", 50, 58))
+    add(journal, 56, ("undecided", 0, 2))
+    assert seen(journal) == [("unknown", 50, 8)]
 
 
 def test_a_long_visit_is_the_same_in_any_order_and_parts_where_a_file_is_removed(journal):

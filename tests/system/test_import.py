@@ -10,6 +10,8 @@ from datetime import datetime, timedelta
 import av
 import numpy as np
 import pytest
+from playwright.sync_api import expect
+from web_browser import log_in
 from recorder_support import FPS, blank, dahua, encoded, hikvision, put
 from service_support import Running
 from store_support import visit
@@ -202,3 +204,17 @@ def test_the_api_pages_through_both_kinds_but_follows_only_the_live(web):
     assert web.get("/api/v1/events/cameras").json() == ["=yard", "door"]
     assert web.get("/api/v1/attendance").json()["days"][0]["visits"] == 2
     assert len(io.StringIO(web.get("/api/v1/events.csv").text).readlines()) == 7
+
+
+def test_the_console_shows_an_import_as_it_comes(web, page):
+    log_in(page, str(web.base_url), "visits")
+    rows = page.locator(".rows > li:not(.day)")
+    web.service.journal.append([visit()])
+    expect(rows).to_have_count(1)
+    start = datetime.fromisoformat("2020-01-01T00:00Z")
+    import_stays(web.service.journal, start, [("Synthetic 1", 0, 5)], camera="yard")
+    expect(rows).to_have_count(2)
+    page.locator("[name=camera]").select_option("yard")
+    expect(rows).to_have_text([re.compile("Synthetic 1 Imported.*yard.*0000.mp4 at 0:05")])
+    page.screenshot(path="/tmp/w/records-scratch/s.png")
+    expect(rows.get_by_role("button")).to_have_count(0)
