@@ -1,8 +1,10 @@
 """Imported visits in the journal: joined, searched, erased, retained, backed up and restored."""
 
 import itertools
+import json
 import random
 import time
+import zipfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -230,3 +232,13 @@ def test_visits_of_someone_lost_with_the_gallery_go_until_a_newer_backup_has_the
         assert history.count(repaired) == 0
         restore(folder, tmp_path / "new.zip")
         assert seen(repaired) == [("Cy", 1, 4)]
+
+
+def test_a_journal_in_format_1_takes_imports_and_keeps_its_events(tmp_path, checkout):
+    with zipfile.ZipFile(checkout / "tests/data/format-1.zip") as archive:
+        archive.extractall(tmp_path)
+    with Journal(tmp_path) as journal:
+        add(journal, 0, ("Synthetic 1", 1, 5))
+        events = [json.loads(entry.json) for entry in history.search(journal, EVERYTHING)]
+    assert [event["seq"] for event in events] == [0, 0, *range(1, 9)]
+    assert all(event.keys() == events[0].keys() for event in events)

@@ -11,11 +11,11 @@ import av
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from web_browser import log_in
 from recorder_support import FPS, blank, dahua, encoded, hikvision, put
 from service_support import Running
 from store_support import visit
 from visit_support import import_stays
+from web_browser import log_in
 
 from canthus.stream.journal.journal import Journal
 
@@ -212,9 +212,8 @@ def test_the_console_shows_an_import_as_it_comes(web, page):
     web.service.journal.append([visit()])
     expect(rows).to_have_count(1)
     start = datetime.fromisoformat("2020-01-01T00:00Z")
-    import_stays(web.service.journal, start, [("Synthetic 1", 0, 5)], camera="yard")
+    import_stays(web.service.journal, start, [("Synthetic 1", 5, 9)], camera="yard")
     expect(rows).to_have_count(2)
     page.locator("[name=camera]").select_option("yard")
     expect(rows).to_have_text([re.compile("Synthetic 1 Imported.*yard.*0000.mp4 at 0:05")])
-    page.screenshot(path="/tmp/w/records-scratch/s.png")
     expect(rows.get_by_role("button")).to_have_count(0)

@@ -12,7 +12,7 @@ export const undecided = ({ reason }) => reason && `undecided: ${reason.replaceA
 export function visitRow(visit, title, details, time) {
   const enlarge = h("button.avatar", { type: "button", "aria-label": "Enlarge the picture", onclick: () => pictureDialog(visit) },
     visitPicture(visit, h("span", { title: "No picture is held" }, "?")));
-  const plain = h("span.avatar.plain", { "aria-hidden": "true" }, "▶"); // a recording gives no picture
+  const plain = h("span.avatar.plain", { "aria-hidden": "true" }, "▤"); // a recording gives no picture
   const action = visit.corrected
     ? button(".quiet", "Undo", () => undoDialog(visit))
     : button(".quiet", visit.person ? "Wrong name?" : "Who was this?", () => teachDialog(visit));
@@ -25,8 +25,9 @@ export function visitRow(visit, title, details, time) {
     h(".end", isAdmin() && !visit.recording && action, time && clock(time)));
 }
 
-/** Where to look in an imported recording. */
-function place({ recording, media_time: seconds }) {
+/** Where to look in an imported recording: at an event, or at the start of a visit. */
+function place({ recording, media_time: at, arrived, duration }) {
+  const seconds = arrived ? Math.max(0, at - duration) : at;
   return recording && `${recording} at ${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 }
 
