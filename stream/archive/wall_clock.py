@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import pairwise
 from pathlib import Path
 
 from canthus.gallery.media.video import Recording
@@ -142,7 +143,7 @@ def _overlap(one: Footage, other: Footage, starts: dict[str, Start]) -> bool:
 def _from_given(
     footage: Sequence[Footage], own: dict[str, Start], given: datetime
 ) -> dict[str, Start]:
-    if own and len(own) == len(footage):
+    if own and len(own) == len(footage) and not _are_export_times(footage, own):
         shift = given - min(start.time for start in own.values())
         return {name: Start(start.time + shift, Witness.GIVEN) for name, start in own.items()}
     starts, last = dict[str, Start](), dict[Path, Footage]()
@@ -152,6 +153,16 @@ def _from_given(
             time = starts[before.name].time + timedelta(seconds=_length_s(before))
         starts[item.name], last[item.path.parent] = Start(time, Witness.GIVEN), item
     return starts
+
+
+def _are_export_times(footage: Sequence[Footage], own: dict[str, Start]) -> bool:
+    """Whether a folder's files, by their containers, were made faster than they can be filmed."""
+    return any(
+        one.path.parent == other.path.parent
+        and own[one.name].witness is own[other.name].witness is Witness.CONTAINER
+        and _overlap(one, other, own)
+        for one, other in pairwise(footage)
+    )
 
 
 def _length_s(item: Footage) -> float:

@@ -132,7 +132,10 @@ def test_a_given_start_moves_dated_files_and_chains_the_others(tmp_path):
         put(tmp_path / "unset" / name, encoded(blank(2)))
     for name, container in (("1.mp4", "mp4"), ("2.h264", "h264"), ("3.ts", "mpegts")):
         put(tmp_path / "parts" / name, encoded(blank(3), container))
+    for name in ("1.mp4", "2.mp4"):
+        put(tmp_path / "export" / name, encoded(blank(2), created="2027-01-04T12:00:00Z"))
     start = datetime(2026, 12, 29, 9)
+    assert list(starts(tmp_path / "export", start).values()) == ["29 08:00:00", "29 08:00:02"]
     assert list(starts(tmp_path / "unset", start).values()) == ["29 08:00:00", "29 08:15:00"]
     assert list(starts(tmp_path / "parts", start).values()) == [f"29 08:00:0{s}" for s in (0, 3, 6)]
 
