@@ -10,6 +10,9 @@ from canthus.stream.capture import tls
 from canthus.stream.capture.cameras import Camera
 
 FRAMES_A_SECOND = 2.0
+LIVENESS_FPS = 8
+"""A face's movement is sampled this often."""
+_COUNTING_S = 1.5
 _FAILURES = (CanthusError, OSError, UnicodeError)
 """The last is for a host's name that cannot be looked up."""
 
@@ -42,20 +45,25 @@ def film(camera: Camera, seconds: float, on_frame: Callable[[Frame], object] = i
     if camera.size and camera.size != size and not (camera.rotate or camera.aspect):
         fix = "`v4l2-ctl --list-formats-ext` lists its sizes"
         remarks.append(Remark("warning", f"it does not offer {camera.size}", fix))
+    if camera.require_live:
+        remarks += _too_slow_for_liveness(camera)
     if sub := camera.sub_camera():
         remarks.append(_sub_stream(sub, frames[-1]))
     return Footage(frames, remarks)
 
 
 def _frames(
-    camera: Camera, seconds: float, on_frame: Callable[[Frame], object] = id
+    camera: Camera,
+    seconds: float,
+    on_frame: Callable[[Frame], object] = id,
+    rate: float = FRAMES_A_SECOND,
 ) -> list[Frame]:
     from canthus.stream.capture.sources import camera_frames  # a web server may never need FFmpeg
 
     if camera.scheme in tls.PLAIN_SCHEMES:  # a source would pass on only the words of a refusal
         camera.check()
         tls.check(camera)
-    return camera_frames(camera, seconds, FRAMES_A_SECOND, on_frame)
+    return camera_frames(camera, seconds, rate, on_frame)
 
 
 def _failure(camera: Camera, error: Exception) -> Remark:
@@ -69,6 +77,17 @@ def _failure(camera: Camera, error: Exception) -> Remark:
 def _size(frame: Frame) -> str:
     height, width = frame.grey.shape
     return f"{width}x{height}"
+
+
+def _too_slow_for_liveness(camera: Camera) -> list[Remark]:
+    try:
+        frames = _frames(camera, _COUNTING_S, rate=4 * LIVENESS_FPS)
+    except _FAILURES as error:
+        return [_failure(camera, error)]
+    if (fps := len(frames) / _COUNTING_S) >= LIVENESS_FPS:
+        return []
+    text = f"{fps:.0f} pictures a second are too few to tell a face from a flat picture"
+    return [Remark("warning", text, f"have it send {LIVENESS_FPS}, or turn require_live off")]
 
 
 def _sub_stream(sub: Camera, main: Frame) -> Remark:

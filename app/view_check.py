@@ -12,6 +12,8 @@ from canthus.stream.capture.cameras import Scope
 from canthus.stream.sensors.sensor import is_watched, zone_mask
 
 GOOD_PUPILS_PX = 20
+LIVENESS_PUPILS_PX = 30
+"""The smallest faces on which telling a head from a print has been measured."""
 TURNED_DEG = 40
 DARK_LEVEL = 35
 _ZONE_CELLS = (180, 320)
@@ -72,6 +74,9 @@ def judge_view(frames: Sequence[Frame], describer: Describer, scope: Scope) -> R
     if largest_px < scope.min_face_px:
         fix = f"lower min_face_px from {scope.min_face_px}"
         return Remark("warning", f"{size}, and all are passed over", fix)
+    if scope.require_live and largest_px < LIVENESS_PUPILS_PX:
+        fix = f"zoom in until they reach {LIVENESS_PUPILS_PX} px, or turn require_live off"
+        return Remark("warning", f"{size}, too small to be told from a flat picture", fix)
     if (turn_deg := min(face.turn_deg for face in faces)) > TURNED_DEG:
         fix = "mount it lower, facing the way that people come"
         return Remark("warning", f"faces are turned away by {turn_deg:.0f} degrees or more", fix)

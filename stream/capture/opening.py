@@ -172,6 +172,8 @@ def explained(error: Exception, *, opened: bool) -> tuple[str, str]:
         case OSError(errno=errno.EIO):
             fix = "check the host's name, and if it redirects to a secure address, give that one"
             return "it cannot be reached", fix
+        case OSError(errno=errno.EBUSY):
+            return "it is in use", "a USB camera has one reader, which may be the running service"
         case FileNotFoundError():
             return "there is no such device", "check that it is plugged in"
         case PermissionError():

@@ -54,6 +54,7 @@ def test_a_damaged_or_exposed_gallery_is_found(enrolled):
         (13, {}, "too small at this resolution"),
         (40, {"min_face_px": 200}, "all are passed over"),
         (40, {"ignore_zones": [[(0, 0), (0.9, 0), (0, 1)]]}, "the zones leave them out"),
+        (25, {"require_live": True}, "told from a flat picture"),
         (0, {}, "nearly black"),
     ],
 )

@@ -206,6 +206,12 @@ def test_a_picture_that_never_changes_is_refused_as_a_still_until_it_does(monkey
         assert first_picture(server.url).rgb(0, 0, 8, 8)[0, 0, 0] == pytest.approx(200, abs=4)
 
 
+def test_a_camera_too_slow_to_show_that_a_face_is_live_is_warned_of():
+    with snapshots() as server:
+        slow = film(Camera(name="door", address=server.url, fps=2, require_live=True), 0)
+    assert "pictures a second are too few" in slow.remarks[-1].text
+
+
 def test_a_usb_camera_is_asked_for_its_size_compressed_if_it_can(monkeypatch, blank_video):
     """No test machine has one, so FFmpeg's driver is stood in for, by one without Motion JPEG."""
     asked, real_open = [], av.open
