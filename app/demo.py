@@ -65,7 +65,7 @@ def _serve(gallery: Path, video: Path, http: str) -> None:
 
     output.note("Playing the film over and over as a camera. Ctrl-C stops it.")
     camera = Camera(name="hall", address=str(video))
-    serve(Settings(gallery=gallery, matcher=OPTIONS.matcher, cameras=[camera], http=http))
+    serve(Settings(gallery=gallery, matcher=OPTIONS.matcher, cameras=[camera], http=http), typed=1)
 
 
 def _default_video() -> Path:

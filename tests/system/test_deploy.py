@@ -133,7 +133,8 @@ def test_the_annotated_settings_read_with_every_line_switched_on(deploy, tmp_pat
     shown = tomllib.loads(everything.read_text())
     for_experiments = {"embedding", "svm", "evidence", "stuck_after_s"}
     assert shown.keys() == set(Settings.model_fields) - for_experiments
-    assert shown["cameras"][0].keys() >= set(Camera.model_fields) - {"password_file"}
+    alternatives = {"password_file", "certificate_file", "stored_password"}
+    assert set().union(*shown["cameras"]) == set(Camera.model_fields) - alternatives
 
 
 def test_the_image_is_not_root_and_its_own_command_serves(image, machine):
