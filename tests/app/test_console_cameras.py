@@ -14,6 +14,7 @@ from web_support import KEY, eventually, free_port
 
 from canthus.app.synthetic.film import FPS, frames, one_by_one
 from canthus.app.synthetic.heads import head
+from canthus.stream import Scope, replay
 from canthus.stream.capture import added_cameras
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.capture.encoding import Encoder
@@ -21,11 +22,12 @@ from canthus.stream.capture.encoding import Encoder
 NOWHERE = "rtsp://127.0.0.1:9/stream"
 
 
-@pytest.fixture
-def lounge(cast, tmp_path):
+@pytest.fixture(scope="module")
+def lounge(cast, tmp_path_factory):
     """From a camera on its side: person 1 walks up, and a television shows person 9."""
     resident, actor = one_by_one([(cast.name(n), head(n), n == 1) for n in (1, 9)])
-    with Encoder(path := tmp_path / "lounge.mp4", Fraction(1, FPS)) as encoder:
+    path = tmp_path_factory.mktemp("lounge") / "lounge.mp4"
+    with Encoder(path, Fraction(1, FPS)) as encoder:
         for time_s, picture in frames([resident, replace(actor, start_s=resident.start_s)]):
             picture[:, 330:340] = picture[:, 630:] = picture[:10, 330:] = picture[300:, 330:] = 10
             encoder.write(np.ascontiguousarray(np.rot90(picture)), time_s)
@@ -49,6 +51,12 @@ def open_settings(page, name):
     dialog = page.get_by_role("dialog")
     expect(dialog.locator("form")).not_to_have_attribute("inert", "")
     return dialog
+
+
+def test_set_upright_and_unmasked_the_lounge_shows_the_actor_too(lounge, enrolled):
+    events = list(replay(lounge, enrolled, scope=Scope(rotate=90)))
+    visits = {(e.box[0] > 320, e.person and e.person.name) for e in events if e.type == "departed"}
+    assert visits == {(False, "Synthetic 1"), (True, None)}
 
 
 def test_from_an_empty_gallery_to_a_name_with_no_file_touched_and_after_a_restart(
