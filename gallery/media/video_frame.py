@@ -36,10 +36,10 @@ class Framer:
     """Makes upright frames of one stream's pictures, by its own flags and then its mounting."""
 
     def __init__(self, stream: av.VideoStream, mounting: Mounting | None = None) -> None:
-        self._decoder, self._mounting = stream.codec_context, mounting or Mounting()
+        self.decoder, self._mounting = stream.codec_context, mounting or Mounting()
         # A container's flag overrides the codec's, which may change along the stream.
         flagged = stream.sample_aspect_ratio
-        self._container_aspect = flagged if flagged != self._decoder.sample_aspect_ratio else None
+        self._container_aspect = flagged if flagged != self.decoder.sample_aspect_ratio else None
         self._flagged = Orientation()
 
     def frame(self, picture: av.VideoFrame, time_s: float) -> "VideoFrame":
@@ -53,7 +53,7 @@ class Framer:
             aspect = 1 / aspect if self._flagged.is_transposed else aspect
             pixel_aspect = aspect * picture.height / picture.width
         else:
-            pixel_aspect = float(self._container_aspect or self._decoder.sample_aspect_ratio or 1)
+            pixel_aspect = float(self._container_aspect or self.decoder.sample_aspect_ratio or 1)
         orientation = self._flagged.turned(self._mounting.rotate)
         return VideoFrame(picture, time_s, orientation, pixel_aspect)
 

@@ -138,6 +138,8 @@ class CameraStreams:
             not skimmer.is_resting and skimmer.done_s > done_s
         ):  # however late it is, some frames are looked at
             self._keep_up()
+        if skimmer.is_resting and skimmer.check_s > CHECK_S and lead.held.is_past_decoder:
+            lead.free_decoder()
         lead.want(every_packet=not skimmer.is_resting)
         if self.main.rounds != self._round:
             self._begin_round()

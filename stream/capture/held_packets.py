@@ -59,6 +59,11 @@ class HeldPackets(Generic[P]):
         return bool(self._packets) and self._packets[0].is_keyframe and not self._is_full
 
     @property
+    def is_past_decoder(self) -> bool:
+        """Whether what the decoder holds is of no more use."""
+        return self._has_jumped
+
+    @property
     def _is_full(self) -> bool:
         span_s = self.newest_s - self._packets[0].time_s
         return span_s > MOST_HELD_S or self._bytes > MOST_HELD_BYTES

@@ -6,9 +6,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import av
 
@@ -28,17 +27,31 @@ UDP_BUFFER_BYTES = 1 << 22
 Packets: TypeAlias = "Iterator[av.Packet[Any]]"
 
 
-@dataclass(frozen=True, eq=False)
 class OpenStream:
     """One connection to a camera. One thread may take its packets while another decodes them."""
 
-    packets: Packets
-    decoder: av.VideoCodecContext
-    framer: Framer
+    def __init__(self, packets: Packets, stream: av.VideoStream, camera: Camera) -> None:
+        self.packets, self._framer = packets, Framer(stream, camera.mounting)
+        self.decoder = self._described = _limited(stream.codec_context)
+        # A container tells its own decoder things, such as a rotation. RTSP tells it only these.
+        self._is_renewable = camera.scheme in ("rtsp", "rtsps")
+        self.renew_decoder()
+
+    def renew_decoder(self) -> None:
+        """Give back the frames that it keeps in a pool, 15 MB at 1080p. A key frame comes next."""
+        if self._is_renewable:
+            fresh = av.CodecContext.create(self._described.name, "r")
+            fresh.extradata = self._described.extradata
+            self.decoder = self._framer.decoder = _limited(cast(av.VideoCodecContext, fresh))
 
     def frame(self, picture: av.VideoFrame, time_s: float) -> VideoFrame:
         """Upright. It converts nothing, so call it for every picture that is decoded."""
-        return self.framer.frame(picture, time_s)
+        return self._framer.frame(picture, time_s)
+
+
+def _limited(decoder: av.VideoCodecContext) -> av.VideoCodecContext:
+    decoder.thread_count, decoder.options = 1, dict(FRAME_LIMIT)
+    return decoder
 
 
 @contextmanager
@@ -59,9 +72,6 @@ def open_stream(camera: Camera, closed: threading.Event, *, insist: bool) -> Ite
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise InputError(camera.shown, "it sends no video", "check the stream's path")
         stream = container.streams.video[0]
-        decoder = stream.codec_context
-        decoder.thread_count = 1
-        decoder.options = dict(FRAME_LIMIT)
         packets: Packets = (packet for packet in container.demux(stream) if packet.size)
         if camera.is_file:
             packets = _paced(packets, 1 / float(stream.guessed_rate or 25), closed)
@@ -69,7 +79,7 @@ def open_stream(camera: Camera, closed: threading.Event, *, insist: bool) -> Ite
             packets = _in_time(packets)
         if camera.scheme in ("http", "https") and _is_picture(container):
             packets = polled(camera, packets, partial(_fetch, address, options), closed)
-        yield OpenStream(packets, decoder, Framer(stream, camera.mounting))
+        yield OpenStream(packets, stream, camera)
 
 
 def _paced(packets: Packets, period_s: float, closed: threading.Event) -> Packets:

@@ -82,6 +82,7 @@ class LiveSource:
         self.decoding_s = self.damaged_share = 0.0
         """Of a packet, lately."""
         self._last: Arrival | None = None
+        self._used: OpenStream | None = None
         self._failed_s, self._blind_since_s = -math.inf, math.inf
         self._news: deque[Arrival | SourceDown] = deque()
         self._changed = threading.Condition()
@@ -121,6 +122,13 @@ class LiveSource:
             (self._wanted.set if every_packet else self._wanted.clear)()
             self._has_rung |= every_packet
 
+    def free_decoder(self) -> None:
+        """For a long rest. Decoding then goes on from the first packet that is held."""
+        if self._used:
+            self._used.renew_decoder()
+            self._used = self._last = None
+            self.held.rewind()
+
     def collect(self) -> None:
         with self._changed:
             news, self._news, self._has_rung = self._news, deque(), False
@@ -148,7 +156,7 @@ class LiveSource:
         last, self._last = arrival or self._last, arrival
         if last is None:
             return []
-        began_s, decoder = time.perf_counter(), last.stream.decoder
+        began_s, decoder, self._used = time.perf_counter(), last.stream.decoder, last.stream
         try:
             pictures = decoder.decode(arrival.packet if arrival else None)
             is_damaged = any(picture.decode_error_flags for picture in pictures)

@@ -33,6 +33,12 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+_FRUGAL_MALLOC = {
+    "MALLOC_ARENA_MAX": "2",
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(4 << 20),
+}
+"""Or glibc keeps, for each camera's thread, the largest frames that it ever freed."""
 
 
 class Child:
@@ -69,7 +75,7 @@ class Child:
                 pass_fds=[self.marker.descriptor],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | _ONE_THREAD,
+                env=_FRUGAL_MALLOC | os.environ | _ONE_THREAD,
                 start_new_session=True,  # Ctrl-C is for the parent, which then ends things in order
             )
             self.reader = threading.Thread(target=self._read, name=self.name, daemon=True)
