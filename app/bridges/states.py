@@ -15,6 +15,7 @@ from canthus.stream.notices import Notice
 from canthus.stream.processes.control import CameraHealth
 from canthus.stream.service import Service
 
+_CAMERA_STATES = (EventType.CAMERA_UP, EventType.CAMERA_DOWN)
 _VERDICTS = (EventType.IDENTIFIED, EventType.UNKNOWN)
 _MOST_NOTICES = 1000
 """More than this only wait during an outage, after which everything is read afresh."""
@@ -34,7 +35,8 @@ class States:
         self._retained: Messages = {}
         self._names: dict[str, str] = {}
         """Of the people whose topics are up to date."""
-        self._known_cameras: set[str] = set()
+        self._known_cameras: dict[str, bool] = {}
+        """Those in the journal, and whether each is known only by posted pictures."""
         self._basis: object = None
         """What the topics were last worked out from."""
         self._first_seq = 0
@@ -49,7 +51,7 @@ class States:
         """
         self._retained = {topic: "" if text == BLANK else text for topic, text in held.items()}
         self._names, self._basis = {}, None
-        self._known_cameras = set(self._journal.cameras())
+        self._known_cameras = {name: self._is_posted(name) for name in self._journal.cameras()}
 
     def changes(self, position: int) -> list[Message]:
         """As of the last event that was delivered, but occupancy as of now."""
@@ -57,7 +59,7 @@ class States:
         if (first_seq := self._journal.first_seq()) != self._first_seq:
             # Retention has passed, and the broker should keep no event longer than we do.
             self._first_seq, self._names, self._basis = first_seq, {}, None
-        health = {name: CameraHealth(name=name) for name in self._known_cameras}
+        health = {name: CameraHealth(name=name, up=up) for name, up in self._known_cameras.items()}
         health |= {camera.name: camera for camera in self._service.health()}
         cameras = {name: camera.up for name, camera in health.items()}
         wanted, stale = dict(self._occupancy(health.values())), Messages()
@@ -72,8 +74,12 @@ class States:
 
     def after(self, event: Event) -> list[Message]:
         topics, changed = self._topics, Messages()
-        if event.camera:
-            self._known_cameras.add(event.camera)
+        if event.type in _CAMERA_STATES:
+            self._known_cameras[event.camera] = False
+        elif event.camera and event.camera not in self._known_cameras:
+            self._known_cameras[event.camera] = self._is_posted(event.camera)
+            entities = self._discovery.camera(event.camera)  # ahead of its first alert
+            changed |= {t: text for t, text in entities.items() if t not in self._retained}
         if event.type in _VERDICTS:
             changed[topics.camera(event.camera)] = event.model_dump_json()
             if event.person:
@@ -84,6 +90,10 @@ class States:
             changed[topics.last_seen(event.person.id)] = _sighting(event)
         self._retained |= changed
         return [(topic, text, True) for topic, text in changed.items()]
+
+    def _is_posted(self, camera: str) -> bool:
+        """Such a camera is never up or down, and counts as online."""
+        return not self._journal.latest(limit=1, filters=Filters([camera], types=_CAMERA_STATES))
 
     def _take_notices(self) -> None:
         while self._notices:

@@ -66,7 +66,7 @@ def test_discovery_events_renaming_and_forgetting(broker, service):
     with broker.listening() as heard, attached(service, mqtt=broker.settings):
         sent = journal.append([visit(people["李明"], "车库/+"), visit(people["Zoë"])])
         expected = dict.fromkeys(NAMES) | {"Zoë": "door", "李明": "车库/+", "door": "Zoë"}
-        expected["车库/+"] = "unavailable"  # it has events, but is not up
+        expected["车库/+"] = "李明"  # it was never up or down, as with posted pictures
         eventually(lambda: sensors(broker.retained()) == expected)
         eventually(lambda: numbers(heard) == [2, 3])
         events = [one.payload.decode() for one in heard if one.topic == "canthus/events"]

@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 from PIL import Image
-from web_support import KEY
+from web_support import KEY, eventually
 
 from canthus.app.api_keys import ApiKeys, Role
+from canthus.app.integrations import attached
 from canthus.app.web.server import serving
 from canthus.models.options import MatcherName, Options
-from canthus.stream import subscribe
+from canthus.stream import Event, subscribe
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.service import Service, Site
 
@@ -112,6 +113,18 @@ def test_it_can_be_corrected_and_forgotten(web, cast, resident):
     assert web.delete(f"/api/v1/people/{named['person']['id']}").is_success
     assert [event.type for event in web.service.journal.read()] == ["redacted"] * 2
     assert web.get(f"{visit}/picture").status_code == 404
+
+
+def test_home_assistant_hears_of_the_camera_before_its_alert(web, broker, resident):
+    journal, status = web.service.journal, "canthus/cameras/{}/status".format
+    journal.append([Event(type="camera_down", camera="removed")])
+    with broker.listening() as heard, attached(web.service, mqtt=broker.settings):
+        eventually(lambda: "canthus/status" in [one.topic for one in heard])
+        post(web, resident)
+        eventually(lambda: broker.retained().get(status("porch")) == "online")
+        assert broker.retained()[status("removed")] == "offline"
+        topics = [one.topic for one in heard]
+    assert any("camera_porch" in topic for topic in topics[: topics.index("canthus/alerts")])
 
 
 def test_a_running_service_publishes_it_and_heeds_pictures_off(enrolled, resident, monkeypatch):

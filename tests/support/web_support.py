@@ -2,6 +2,7 @@
 
 import socket
 import time
+from pathlib import Path
 
 from canthus.models.options import MatcherName, Options
 from canthus.stream.camera_registry import CameraRegistry
@@ -25,7 +26,9 @@ class Cameraless:
         self.pictures, self.notices = Album(self.journal), Notices()
         self.teacher = Teacher(self.journal, self.pictures, self.notices, self)
         self.cameras = [CameraHealth(name="door", up=True, fps=15, skipped={"too_small": 3})]
-        self.registry = CameraRegistry(gallery, self._swap, lambda: [c.name for c in self.cameras])
+        self.registry = CameraRegistry(
+            Path(gallery), self._swap, lambda: [c.name for c in self.cameras]
+        )
         self.registry.give([])
 
     def _swap(self, gone, fresh):
