@@ -40,6 +40,27 @@ def _write_vector(vector: Floats) -> str:
     return base64.b64encode(vector.astype("<f4").tobytes()).decode()
 
 
+def _pack(vector: Floats) -> bytes:
+    least, most = (vector.min(), vector.max()) if vector.size else (0, 0)
+    step = (most - least) / 255 or 1
+    levels = np.rint((vector - least) / step).astype(np.uint8)
+    return np.array([least, step], "<f4").tobytes() + levels.tobytes()
+
+
+def _read_coarse(value: object) -> Floats:
+    """An array is rounded too, so that a look is the same whether or not it crosses a socket."""
+    packed = base64.b64decode(value) if isinstance(value, str) else _pack(_read_vector(value))
+    least, step = _read_vector(np.frombuffer(packed, "<f4", 2))
+    return np.asarray(least + step * np.frombuffer(packed, np.uint8, offset=8), np.float32)
+
+
+def _write_coarse(vector: Floats) -> str:
+    return base64.b64encode(_pack(vector)).decode()
+
+
+CoarseVector = Annotated[Any, PlainValidator(_read_coarse), PlainSerializer(_write_coarse)]
+"""On the wire, its least value and a step as float32, then a byte for each value. An error vector
+is embedded in far fewer numbers than it has, which averages the rounding away."""
 Vector = Annotated[Any, PlainValidator(_read_vector), PlainSerializer(_write_vector)]
 """A flat float32 array; on the wire, its little-endian bytes in base64."""
 Id = Annotated[str, Field(max_length=128)]
@@ -117,7 +138,7 @@ class TellLook(AboutTrack):
     """The tracks that lost their face before this one began, and have not ended yet."""
     look: Vectors
     """What the sensor measured. Only the gallery's side knows what each vector means."""
-    errors: Vectors
+    errors: dict[Id, CoarseVector] = Field(max_length=MOST_VECTORS)
     """The error vector against each shortlisted person's model."""
 
 
