@@ -29,6 +29,7 @@ class Attention:
     looked_s: float = -math.inf
     _idle_looks: int = 0
     """Looks in a row that showed nothing new. Each makes the next pause longer."""
+    _is_look_owed: bool = False
     _best: float = 0.0
     _yaws_deg: list[float] = field(default_factory=list)
 
@@ -39,11 +40,16 @@ class Attention:
     @property
     def has_seen_enough(self) -> bool:
         """Of a face that does not change."""
-        return self.settled or self._idle_looks >= ENOUGH_IDLE_LOOKS
+        return not self._is_look_owed and (self.settled or self._idle_looks >= ENOUGH_IDLE_LOOKS)
 
     @property
     def hurried(self) -> bool:
-        return not self.looks or (self.advice.standing == "close" and self.looks < 2)
+        is_nearly_named = self.advice.standing == "close" and self.looks < 2
+        return not self.looks or is_nearly_named or self._is_look_owed
+
+    def hurry(self) -> None:
+        """Something has changed that the classifier is waiting to hear of."""
+        self._is_look_owed = True
 
     def afresh(self, visit: str | None) -> "Attention":
         """As for a face that is due a look at once, with this id in events."""
@@ -67,6 +73,7 @@ class Attention:
         fresh = self._is_new(face) or self.hurried or advice.standing != self.advice.standing
         self._idle_looks = 0 if fresh else min(self._idle_looks + 1, 20)
         self.advice, self.looks, self.looked_s = advice, self.looks + 1, time_s
+        self._is_look_owed = False
         self._best = max(self._best, quality(face.pupils_px, face.turn_deg))
         self._yaws_deg = [*self._yaws_deg[-7:], face.yaw_deg]
 

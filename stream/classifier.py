@@ -8,6 +8,7 @@ from canthus.gallery.match.recognizer import Recognizer
 from canthus.gallery.match.tally import ColourTally, Tally
 from canthus.models.errors import CanthusError
 from canthus.models.scoring.evidence import Evidence
+from canthus.models.scoring.scorer import likeness
 from canthus.stream.events import Event, EventType
 from canthus.stream.messages import (
     Advice,
@@ -25,6 +26,9 @@ from canthus.stream.processes.control import Pictured
 from canthus.stream.visit import Visits
 
 CORRECTABLE_VISITS = 500
+TWIN_SCORE, TWIN_SHARE = 6.0, 0.8
+"""Two strangers in one picture are one if they score this against each other, and this share of
+what one person would. It is well over what names anyone, as they share the camera and the light."""
 
 
 class Classifier:
@@ -45,7 +49,7 @@ class Classifier:
     def handle(self, camera: str, request: Request) -> tuple[Reply, list[Event]]:
         self._follow_gallery()
         visits = self.visits.setdefault(
-            camera, Visits(camera, self._new_tally, partial(self._tell, camera))
+            camera, Visits(camera, self._new_tally, partial(self._tell, camera), self._are_alike)
         )
         if isinstance(request, AskShortlist):
             return self._shortlist(visits, request), []
@@ -86,6 +90,15 @@ class Classifier:
             self._named[track] = (person_id, tally.evidence)
         if len(self._named) > CORRECTABLE_VISITS:
             self._named.popitem(last=False)
+
+    def _are_alike(self, first: Tally, second: Tally) -> bool:
+        calibration = self._recognizer.calibration
+        if not (isinstance(first, ColourTally) and isinstance(second, ColourTally)):
+            return False
+        if len(calibration.kinds) == 1:  # the error vector alone is too weak to tell
+            return False
+        score, expected = likeness(calibration, first.evidence, second.evidence)
+        return score >= max(TWIN_SCORE, TWIN_SHARE * expected)
 
     def _follow_gallery(self) -> None:
         if self._revision != self._recognizer.revision:

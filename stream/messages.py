@@ -119,6 +119,8 @@ class AboutTrack(Message):
     moment: Moment
     snapshot: Snapshot | None = None
     """Of this look. In other messages, the best sight of a face that has had no look."""
+    live: bool | None = None
+    """As in an event, for this track alone."""
 
 
 class TellWaiting(AboutTrack):
@@ -134,6 +136,7 @@ class TellLook(AboutTrack):
     is_real: bool
     """Whether the track has been seen clearly and often enough to be a face at all."""
     doubt: Doubt = Doubt.NONE
+    require_live: bool = False
     gone_before: list[Id] = Field(default=[], max_length=256)
     """The tracks that lost their face before this one began, and have not ended yet."""
     look: Vectors
@@ -180,6 +183,8 @@ class Advice(Message):
     """`close`: a little more evidence may name them. `named` and `unknown` are settled.
     `someone_else`: the track has passed to another face, and this look was not counted."""
     name: str | None = None
+    is_held: bool = False
+    """Whether it has matched someone, and waits for a sign of life to be named."""
     visit: str | None = None
     """The track's id in events, which changes when it joins another track's visit."""
     decided_by: Moment | None = None

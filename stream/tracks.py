@@ -1,7 +1,7 @@
 """Follows faces from frame to frame. Time is an argument, in seconds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from uuid import uuid4
 
@@ -12,6 +12,7 @@ from canthus.models.arrays import Floats
 from canthus.models.face.pose import Face
 from canthus.models.face.regions import Region
 from canthus.models.scoring.evidence import Doubt
+from canthus.stream.liveness import Liveness
 
 MOST_TRACKS = 64
 GLIMPSE_S, WALKING_S, STANDING_S = 0.7, 2.0, 5.0
@@ -60,6 +61,7 @@ class Track:
     doubt: Doubt = Doubt.NONE
     growth: float = 0.0
     """Of the logarithm of its size, in a second."""
+    liveness: Liveness = field(default_factory=Liveness)
 
     @property
     def speed(self) -> float:
@@ -126,7 +128,13 @@ class Tracker:
         self._interrupted: list[Track] = []
         """Tracks that have not had a face since a break in the frames, and may be anywhere."""
 
-    def update(self, faces: Sequence[Face], sought: Sequence[Track], time_s: float) -> list[Track]:
+    def update(
+        self,
+        faces: Sequence[Face],
+        sought: Sequence[Track],
+        time_s: float,
+        may_start: Callable[[Face], bool] = lambda _: True,
+    ) -> list[Track]:
         """Give each face to a track, or start one. Returns the tracks that got a face.
 
         Those of `sought` that get none have missed once more.
@@ -146,7 +154,7 @@ class Tracker:
         for track in sought:
             track.missed += track not in seen
         for column, face in enumerate(faces):
-            if column not in taken and len(self.tracks) < MOST_TRACKS:
+            if column not in taken and len(self.tracks) < MOST_TRACKS and may_start(face):
                 seen.append(self.start(face, time_s))
         for track in seen:
             if any(_crossing(track, other, time_s) for other in self.tracks if other is not track):

@@ -67,6 +67,9 @@ class Visit:
     """What the newest look led to. None if the visit had its name before."""
     snapshots: list[Snapshot] = field(default_factory=list)
     """Of its best looks, the best first."""
+    live: bool | None = None
+    is_held: bool = False
+    """Whether its newest look would have named it, had it shown life."""
 
     @property
     def is_decided(self) -> bool:
@@ -82,13 +85,14 @@ class Visit:
             more |= {"standing": "named", "name": self.named.person.name}
         else:
             more["standing"] = "close" if is_close else "unknown" if self.is_decided else "open"
-        return Advice(visit=self.id, decided_by=self.decided_by, **more)
+        return Advice(visit=self.id, is_held=self.is_held, decided_by=self.decided_by, **more)
 
     def add(self, look: TellLook) -> bool:
         """False, and nothing changes, if the look is of someone else."""
         if not self.tally.add(look.look, look.errors, look.doubt):
             return False
-        self.moment, self.comparison = look.moment, None
+        self.moment, self.comparison, self.is_held = look.moment, None, False
+        self.note_life(look.live)
         if look.snapshot:
             earlier = self.snapshots if self.tally.looks > 1 else []
             self.snapshots = best_of([*earlier, look.snapshot])
@@ -96,8 +100,14 @@ class Visit:
             self.state = State.CROSSED
         return True
 
+    def note_life(self, live: bool | None) -> None:
+        """Once live, always live. Once flat, flat until it is live."""
+        if live is not None:
+            self.live = self.live or live
+
     def glimpse(self, told: AboutTrack) -> None:
         """Until there is a look, the worker's best sight of the face stands for the visit."""
+        self.note_life(told.live)
         if told.snapshot and not self.tally.looks:
             self.snapshots = [told.snapshot]
 
@@ -108,12 +118,16 @@ class Visit:
     def name(self, candidate: Candidate) -> None:
         self.state, self.named, self.decided_by = State.NAMED, candidate, self.moment
 
+    def hold(self) -> None:
+        self.is_held = True
+
     def call_unknown(self) -> None:
         self.state, self.decided_by = State.UNKNOWN, self.moment
 
     def join(self, earlier: "Visit") -> None:
-        """This face is someone who is here already."""
-        self.state, self.named, self.decided_by = State.NAMED, earlier.named, earlier.decided_by
+        """This face is someone who is here already, named or not."""
+        self.state, self.named, self.decided_by = earlier.state, earlier.named, earlier.decided_by
+        self.note_life(earlier.live)
         self.id, self.started_s = earlier.id, earlier.started_s
         self.snapshots = best_of([*earlier.snapshots, *self.snapshots])
 
@@ -121,7 +135,7 @@ class Visit:
         """Its person is on another track, so whoever this one shows next is a new arrival."""
         self.state, self.named, self.decided_by, self.tally = State.VACATED, None, None, tally
         self.id, self.started_s, self.moment = uuid4().hex, now.media_time, now
-        self.snapshots = []
+        self.snapshots, self.live = [], None
 
     def forget(self, tally: Tally) -> None:
         """Its person is erased, or its name taken back. It departs with nothing of them."""
@@ -132,8 +146,14 @@ class Visits:
     """One camera's visits, by the worker's track."""
 
     def __init__(
-        self, camera: str, new_tally: Callable[[SensorName], Tally], tell: Tell = lambda _: None
+        self,
+        camera: str,
+        new_tally: Callable[[SensorName], Tally],
+        tell: Tell = lambda _: None,
+        are_alike: Callable[[Tally, Tally], bool] = lambda *_: False,
     ) -> None:
+        """`are_alike` says whether two faces that nobody is enrolled as are surely one person's."""
+        self._are_alike = are_alike
         self._camera, self._new_tally, self._tell = camera, new_tally, tell
         self.by_track: dict[str, Visit] = {}
 
@@ -151,11 +171,13 @@ class Visits:
         if said.outcome is Outcome.NAMED and said.best:
             if recheck := self._hand_over(visit, said.best.person, look.gone_before):
                 return visit.advice(recheck=recheck), events
+            if look.require_live and not look.live:
+                visit.hold()
+                return visit.advice(), events
             visit.name(said.best)
             events.append(self._decision(visit))
         elif said.outcome is Outcome.STRANGER and is_long and look.is_real and not visit.is_decided:
-            visit.call_unknown()
-            events.append(self._decision(visit))
+            events += self._call_unknown(visit, look.gone_before)
         return visit.advice(said.is_close), events
 
     def wait(self, waiting: TellWaiting) -> None:
@@ -217,6 +239,16 @@ class Visits:
             earlier.vacate(visit.moment, self._new_tally(earlier.sensor))
         return {track: other.id for track, other in holders.items()}
 
+    def _call_unknown(self, visit: Visit, gone: list[str]) -> list[Event]:
+        """A stranger who is in view already, as beside a mirror, arrives no second time."""
+        for track, other in self.by_track.items():
+            is_beside = other.state is State.UNKNOWN and other is not visit and track not in gone
+            if is_beside and other.tally.looks and self._are_alike(visit.tally, other.tally):
+                visit.join(other)
+                return []
+        visit.call_unknown()
+        return [self._decision(visit)]
+
     def _partner(self, visit: Visit) -> Visit | None:
         """The same visit on another track."""
         others = (other for other in self.by_track.values() if other is not visit)
@@ -226,6 +258,7 @@ class Visits:
         last = _later(departure.moment, visit.moment) if departure else visit.moment
         if partner := self._partner(visit):
             partner.moment = _later(partner.moment, last)
+            partner.note_life(visit.live)
         if partner or (visit.state is State.VACATED and not visit.tally.looks):
             return []
         events, reason = [], departure and departure.reason
@@ -233,7 +266,13 @@ class Visits:
             comparison = visit.compare(last)
             said = verdict(comparison, final=True)
             reason = said.reason or comparison.weakness
-            if said.outcome is Outcome.STRANGER and visit.tally.looks > 1:  # one may be a fluke
+            if visit.is_held and departure and departure.live and said.outcome is Outcome.NAMED:
+                assert said.best
+                visit.name(said.best)  # it came to life after its last look
+                events.append(self._decision(visit))
+            elif visit.is_held:
+                reason = Reason.FLAT if visit.live is False else Reason.NO_SIGN_OF_LIFE
+            elif said.outcome is Outcome.STRANGER and visit.tally.looks > 1:  # one may be a fluke
                 visit.call_unknown()
                 events.append(self._decision(visit))
         reason = None if visit.is_decided else reason or Reason.WEAK_EVIDENCE
@@ -261,6 +300,7 @@ class Visits:
             person=visit.person,
             confidence=visit.named.score if visit.named else None,
             matcher=visit.tally.matcher,
+            live=visit.live,
             **vars(moment),
             **details,
         )

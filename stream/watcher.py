@@ -13,19 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from canthus.gallery.describe.describer import Observation
-from canthus.models.arrays import Floats
 from canthus.models.errors import Reason
 from canthus.models.face.frames import Frame
-from canthus.models.face.frontal import to_frontal
-from canthus.models.face.pose import Face
-from canthus.models.rgd import RayModel, error_vector, ray_points_mm
+from canthus.models.rgd import error_vector
 from canthus.models.scoring.evidence import Doubt
 from canthus.models.scoring.look import quality
 from canthus.stream import messages
 from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
+from canthus.stream.held_models import HeldModels
+from canthus.stream.liveness import Liveness, warm_up
 from canthus.stream.messages import Advice, Exchange, Moment, Request
+from canthus.stream.overlay import Overlay
 from canthus.stream.pictures import snapshots
+from canthus.stream.scenery import Scenery
 from canthus.stream.sensors.sensor import Measurement, Sensor
 from canthus.stream.tracks import LOST_S, MOST_MISSES, Track, Tracker
 
@@ -39,21 +39,10 @@ GAP_PERIODS, LONGEST_GAP_S = 3.0, 15.0
 """A pause of this many frame periods is a gap. Visits last through one of up to this length."""
 FAIR_CHANCE_S = 1.0
 """How long a face that is of no use is followed, before an unchanged picture is left alone."""
-_DRAWN_RAYS_MM = ray_points_mm(24, 10, 5.0)
-
-
-@dataclass(frozen=True)
-class Overlay:
-    """A track, for drawing."""
-
-    track: str
-    box: tuple[int, int, int, int]
-    endocanthions_px: Floats | None
-    rays_px: Floats | None
-    """(rays, points, 2), a few of them."""
-    label: str | None
-    standing: str
-    """As in `Advice`."""
+EXAMINED_S, REQUIRED_S = 2.0, 10.0
+"""How long an unchanged face is examined for life, and how long if its name waits for that."""
+PROOF_LASTS_S = 1.0
+"""Where life is required, a name must follow its proof this soon, lest a photo took its place."""
 
 
 @dataclass
@@ -86,8 +75,8 @@ class Watcher:
         self._shape: tuple[int, ...] = ()
         self._now_s = self._searched_s = -math.inf
         self._period_s, self._has_waited = 0.0, False
-        self._models: dict[str, RayModel] = {}
-        self._revision = -1
+        self._scenery, self._models = Scenery(sensor.describer.finder), HeldModels()
+        warm_up()
 
     def is_search_due(self, time_s: float) -> bool:
         return time_s - self._searched_s >= STEADY_S
@@ -96,11 +85,12 @@ class Watcher:
     def is_at_rest(self) -> bool:
         """Whether it needs no more frames until the picture changes. See `wait`."""
         is_searched = bool(self._shape) and not self._sensor.owes_search
+        is_searched = is_searched and self._scenery.is_settled(self._now_s)
         return is_searched and all(map(self._is_at_rest, self._tracker.tracks))
 
     @property
     def boxes(self) -> list[tuple[int, int, int, int]]:
-        """Of every face that is in sight."""
+        """Of every face that is in sight, but for scenery."""
         return [track.face.box for track in self._tracker.tracks if not track.missed]
 
     @property
@@ -123,45 +113,58 @@ class Watcher:
     def see(self, frame: Frame, time: datetime | None = None) -> Exchange:
         yield from self._resume(frame.time_s)
         self._now_s = now_s = frame.time_s
-        search = self.is_search_due(now_s)
-        due = [t for t in self._tracker.tracks if self._sensor.can_glance and self._is_due(t)]
-        if not (search or due):
+        search, tracks = self.is_search_due(now_s), self._tracker.tracks
+        due = [track for track in tracks if self._sensor.can_glance and self._is_due(track)]
+        if not (
+            search
+            or due
+            or self._scenery.is_due(now_s)
+            or any(self._wants_sample(t, now_s) for t in tracks)
+        ):
             return
         if frame.grey.shape != self._shape:
             self._resize(frame.grey.shape)
-            due, search = list(self._tracker.tracks), True
+            due, search = list(tracks), True
         for track in due:
             self._followed[track].tried_s = now_s
+        seen = self._sensor.find(frame, self._tracker, due, search, self._scenery)
+        seen += self._scenery.review(frame, self._tracker)
         if search:
             self._searched_s = now_s
-        for track in self._sensor.find(frame, self._tracker, due, search):
+            self._scenery.remember(frame)
+        for track in seen:
             moment = Moment(media_time=round(now_s, 3), time=time, box=track.face.box)
             yield from self._attend(track, frame, moment)
+        for track in self._tracker.tracks:
+            self._examine(track, frame)
         for track in self._tracker.take_ended(now_s):
             yield from self._depart(track)
 
     def close(self) -> Exchange:
         """The source has ended, and with it every visit. Any further frame starts afresh."""
         self._tracker, self._shape, self._searched_s = Tracker(), (), -math.inf
+        self._scenery = Scenery(self._sensor.describer.finder)
         for track in list(self._followed):
             yield from self._depart(track)
 
     def reconsider(self) -> None:
         """The gallery has changed, so every face in view is due another look."""
-        self._models = {}
+        self._models = HeldModels()
         for followed in self._followed.values():
             followed.attention = followed.attention.afresh(followed.attention.advice.visit)
 
     def overlays(self) -> list[Overlay]:
+        """Of the visits in sight."""
         overlays = []
         for track in self._tracker.tracks:
             look, advice = self._followed[track].last_look, self._followed[track].attention.advice
             if not track.missed and (self._sensor.is_real(track) or advice.name):
-                face, id = track.expected(self._now_s), advice.visit or track.id
-                corners, rays = _marks(look.seen, face) if look else (None, None)
-                label = "unknown" if advice.standing == "unknown" else advice.name
-                overlays.append(Overlay(id, face.box, corners, rays, label, advice.standing))
+                face, live = track.expected(self._now_s), self._live(track)
+                overlays.append(Overlay.of(track, face, advice, look, live))
         return overlays
+
+    def scenery_overlays(self) -> list[Overlay]:
+        return [Overlay.of_scenery(face) for face in self._scenery.faces]
 
     def _resume(self, time_s: float) -> Exchange:
         """Carry the tracks over a wait, or a gap in the frames."""
@@ -183,13 +186,17 @@ class Watcher:
         if self._shape:
             stretch = np.divide(shape, self._shape)[::-1]
             self._tracker.interrupt(self._now_s - QUICK_S, Doubt.CROSSED, stretch)
-        self._shape = shape
+        self._shape, self._scenery = shape, Scenery(self._sensor.describer.finder)
         self._sensor.start(*shape)
 
     def _is_at_rest(self, track: Track) -> bool:
         followed = self._followed[track]
         if track.missed:
             return track.missed >= MOST_MISSES
+        if self._wants_sample(track, math.inf):
+            patience_s = REQUIRED_S if self._awaits_life(track) else EXAMINED_S
+            if track.liveness.watched_s < patience_s:
+                return False
         if followed.passed_over:
             return track.seen_s - track.started_s >= FAIR_CHANCE_S
         return followed.attention.has_seen_enough and not track.doubt
@@ -199,10 +206,35 @@ class Watcher:
         waited_s = self._now_s - followed.tried_s
         if track.sightings == 1 and not track.missed:  # its speed is not known yet
             return waited_s >= QUICK_S / 2
+        if track.liveness.is_adrift and self._wants_sample(track, self._now_s):
+            return True
         if followed.attention.hurried and not track.missed and not followed.passed_over:
             return waited_s >= QUICK_S
         resting = followed.attention.settled and track.speed < RESTING_SPEED and not track.missed
         return self.is_search_due(self._now_s) and waited_s >= (RESTING_S if resting else QUICK_S)
+
+    def _live(self, track: Track) -> bool | None:
+        return self._sensor.sees_depth or track.liveness.verdict
+
+    def _awaits_life(self, track: Track) -> bool:
+        is_named = self._followed[track].attention.advice.standing == "named"
+        return self._sensor.scope.require_live and not is_named
+
+    def _wants_sample(self, track: Track, time_s: float) -> bool:
+        if self._sensor.sees_depth or track.missed or self._followed[track].passed_over:
+            return False
+        return track.liveness.is_due(track.face, time_s, self._awaits_life(track))
+
+    def _examine(self, track: Track, frame: Frame) -> None:
+        """It needs no find of its own, so a face is examined more often than it is followed."""
+        followed, liveness = self._followed[track], track.liveness
+        if liveness.verdict and self._awaits_life(track):
+            if self._now_s - liveness.examined_s > PROOF_LASTS_S:
+                track.liveness = Liveness(liveness.watched_s)
+        elif self._wants_sample(track, self._now_s):
+            liveness.examine(frame, track.expected(self._now_s), self._awaits_life(track))
+            if liveness.verdict and followed.attention.advice.is_held:
+                followed.attention.hurry()
 
     def _attend(self, track: Track, frame: Frame, moment: Moment) -> Exchange:
         followed = self._followed.setdefault(track, _Followed(moment, self._now_s))
@@ -219,6 +251,8 @@ class Watcher:
             followed.attention.looked(track.face, self._now_s, advice)
             for other, its in self._followed.items() if advice.recheck else ():
                 if other.id in advice.recheck:
+                    if its.attention.advice.visit != advice.recheck[other.id]:
+                        other.liveness = Liveness()  # it may be on someone else by now
                     its.attention = its.attention.afresh(advice.recheck[other.id])
         followed.moment = moment
         if self._sensor.is_real(track):
@@ -256,12 +290,13 @@ class Watcher:
     ) -> Generator[Request, Any, Advice]:
         errors = {}
         if measured.seen:
-            models = yield from self._shortlist(track, measured)
+            models = yield from self._models.shortlisted(track.id, measured.look)
             errors = {id: error_vector(measured.seen.rays, model) for id, model in models.items()}
         advice: Advice = yield messages.TellLook(
             **self._about(track, moment, snapshot),
             is_real=self._sensor.is_real(track),
             doubt=track.doubt,
+            require_live=self._sensor.scope.require_live,
             gone_before=[
                 t.id for t in self._tracker.tracks if t.missed and t.seen_s < track.started_s
             ],
@@ -269,18 +304,6 @@ class Watcher:
             errors=errors,
         )
         return advice
-
-    def _shortlist(
-        self, track: Track, measured: Measurement
-    ) -> Generator[Request, Any, dict[str, RayModel]]:
-        held = self._models if len(self._models) <= messages.MODELS_HELD else {}
-        reply: messages.Shortlist = yield messages.AskShortlist(
-            track=track.id, look=measured.look, held=list(held), revision=self._revision
-        )
-        self._models = held if reply.revision == self._revision else {}
-        self._models |= {id: RayModel.from_arrays(arrays) for id, arrays in reply.models.items()}
-        self._revision = reply.revision
-        return {id: self._models[id] for id in reply.people if id in self._models}
 
     def _depart(self, track: Track) -> Exchange:
         followed, is_real = self._followed.pop(track), self._sensor.is_real(track)
@@ -295,7 +318,7 @@ class Watcher:
         self, track: Track, moment: Moment, snapshot: snapshots.Snapshot | None
     ) -> dict[str, Any]:
         about = {"sensor": self._sensor.name, "track": track.id, "started_s": track.started_s}
-        return about | {"moment": moment, "snapshot": snapshot}
+        return about | {"moment": moment, "snapshot": snapshot, "live": self._live(track)}
 
 
 def _held(moment: Moment, time_s: float) -> Moment:
@@ -303,13 +326,3 @@ def _held(moment: Moment, time_s: float) -> Moment:
     later_s = max(0.0, time_s - moment.media_time)
     time = moment.time and moment.time + timedelta(seconds=later_s)
     return Moment(media_time=round(moment.media_time + later_s, 3), time=time, box=moment.box)
-
-
-def _marks(seen: Observation | None, face: Face) -> tuple[Floats | None, Floats]:
-    """The endocanthions and rays of a look, moved to where its face is now."""
-    if seen is None:
-        return None, face.project(np.pad(_DRAWN_RAYS_MM, ((0, 0), (0, 0), (0, 1))))
-    marks = np.vstack([seen.endocanthions_px, to_frontal(_DRAWN_RAYS_MM).reshape(-1, 2)])
-    offsets = seen.frontal.to_frame(marks) - seen.face.centre_px
-    marks = face.centre_px + offsets * face.pupils_px / seen.face.pupils_px
-    return marks[:2], marks[2:].reshape(_DRAWN_RAYS_MM.shape)

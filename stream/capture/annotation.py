@@ -1,4 +1,4 @@
-"""Draws what a worker sees: each track's box, rays, endocanthions and name."""
+"""Draws what a worker sees: each track's box, rays, endocanthions, name and signs of life."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -16,11 +16,13 @@ from PIL import ImageDraw, ImageFont
 from canthus.models.arrays import Floats, Image, Ints
 
 if TYPE_CHECKING:
-    from canthus.stream.watcher import Overlay
+    from canthus.stream.overlay import Overlay
 
 Colour = tuple[int, int, int]
 NAMED, UNKNOWN, UNDECIDED = (22, 138, 72), (190, 104, 0), (92, 100, 112)
 RAY, ENDOCANTHION = (110, 230, 255), (255, 60, 90)
+LEFTOVER, METER = (255, 235, 60), (40, 40, 40)
+LIVE_LABELS = {True: ("live", NAMED), False: ("flat", (190, 30, 45))}
 LONGEST_LABEL = 40
 WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "Hiragino Sans GB.ttc", "msyh.ttc")
 """Looked for among the system's fonts, for Chinese, Japanese and Korean names."""
@@ -43,7 +45,28 @@ def draw(rgb: Image, overlays: Iterable["Overlay"], scale: float = 1.0) -> Image
         cv2.rectangle(picture, (left, top), (left + width, top + height), colour, stroke + 1)
         if overlay.label:
             _paste(picture, _label(overlay.label, 8 + 7 * stroke, colour), left - 1, top)
+        _draw_life(picture, overlay, scale, stroke)
     return picture
+
+
+def _draw_life(picture: Image, overlay: "Overlay", scale: float, stroke: int) -> None:
+    """How its parts move on their own, and below the box a meter that a live face fills."""
+    left, top, width, height = (round(value * scale) for value in overlay.box)
+    if overlay.leftovers_px is not None:
+        strokes_px = overlay.leftovers_px * scale
+        is_long = np.linalg.norm(strokes_px[:, 1] - strokes_px[:, 0], axis=1) >= width / 40
+        strokes = list(_fixed(strokes_px[is_long]))
+        cv2.polylines(picture, strokes, False, LEFTOVER, 1, cv2.LINE_AA, _SHIFT)
+    below = top + height + stroke + 1
+    if overlay.life is not None:
+        for share, colour in ((1.0, METER), (min(overlay.life, 1.0), LEFTOVER)):
+            corner = left + round(share * width), below + 2 * stroke + 1
+            cv2.rectangle(picture, (left, below), corner, colour, -1)
+        below += 2 * stroke + 2
+    if overlay.live is not None:
+        text, colour = LIVE_LABELS[overlay.live]
+        label = _label(text, 6 + 5 * stroke, colour)
+        _paste(picture, label, left - 1, below + len(label))
 
 
 def _fixed(points_px: Floats) -> Ints:

@@ -12,6 +12,7 @@ from canthus.models.options import MatcherName
 from canthus.models.scoring.evidence import Doubt
 from canthus.stream.attention import RESTING_S, Attention
 from canthus.stream.motion import MotionGate
+from canthus.stream.scenery import Scenery
 from canthus.stream.sensors.sensor import Measurement, Sensor, is_watched, zone_mask
 from canthus.stream.tracks import MOST_MISSES, Track, Tracker
 
@@ -26,7 +27,7 @@ _HEAD, _BODY, _AROUND = (2.1, 2.4), (3.6, 12.0), (2.5, 2.5)
 
 
 class ColourSensor(Sensor):
-    name, can_glance = "colour", True
+    name, can_glance, sees_depth = "colour", True, False
     _searched_s = _bodies_searched_s = -math.inf
 
     def start(self, height: int, width: int) -> None:
@@ -43,17 +44,28 @@ class ColourSensor(Sensor):
         return self._gate.owes_search
 
     def find(
-        self, frame: Frame, tracker: Tracker, due: Sequence[Track], search: bool
+        self,
+        frame: Frame,
+        tracker: Tracker,
+        due: Sequence[Track],
+        search: bool,
+        scenery: Scenery | None = None,
     ) -> list[Track]:
-        def watched(faces: list[Face]) -> list[Face]:
-            return [one for one in merge_faces(faces) if is_watched(one, frame, self._gate.watched)]
+        def update(faces: list[Face], sought: Sequence[Track]) -> list[Track]:
+            faces = [
+                one for one in merge_faces(faces) if is_watched(one, frame, self._gate.watched)
+            ]
+            if scenery is None:
+                return tracker.update(faces, sought, now_s)
+            faces = [one for one in faces if not scenery.covers(frame, one)]
+            return tracker.update(
+                faces, sought, now_s, lambda one: scenery.admits(frame, one, tracker)
+            )
 
         now_s, glance = frame.time_s, self.describer.finder.glance
         glanced = [glance(frame, t.expected(now_s)) for t in due if t.missed < MOST_MISSES]
-        seen = tracker.update(watched([face for face in glanced if face]), due, now_s)
-        if search:
-            seen += tracker.update(watched(self._search(frame, tracker.tracks)), (), now_s)
-        return seen
+        seen = update([face for face in glanced if face], due)
+        return seen + update(self._search(frame, tracker.tracks), ()) if search else seen
 
     def _search(self, frame: Frame, tracks: Sequence[Track]) -> list[Face]:
         now_s, finder = frame.time_s, self.describer.finder

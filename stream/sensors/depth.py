@@ -9,6 +9,7 @@ import numpy as np
 from canthus.models.arrays import Floats
 from canthus.models.face.frames import Frame, Still
 from canthus.stream.attention import Attention
+from canthus.stream.scenery import Scenery
 from canthus.stream.sensors.sensor import Measurement, Sensor, is_watched, zone_mask
 from canthus.stream.tracks import Track, Tracker
 
@@ -38,14 +39,19 @@ class DepthPicture(Still):
 class DepthSensor(Sensor):
     """Takes a `DepthPicture` for each frame."""
 
-    name, can_glance = "depth", False
+    name, can_glance, sees_depth = "depth", False, True
 
     def start(self, height: int, width: int) -> None:
         self._watched = zone_mask(self.scope, (height, width))
         self._empty_mm: Floats | None = None
 
     def find(
-        self, frame: Frame, tracker: Tracker, due: Sequence[Track], search: bool
+        self,
+        frame: Frame,
+        tracker: Tracker,
+        due: Sequence[Track],
+        search: bool,
+        scenery: Scenery | None = None,
     ) -> list[Track]:
         from canthus.gallery.describe.scan_probes import surfaces_in  # only depth pays to load it
 

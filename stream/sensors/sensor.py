@@ -15,6 +15,7 @@ from canthus.models.face.pose import Face
 from canthus.stream.attention import Attention
 from canthus.stream.capture.cameras import Scope
 from canthus.stream.messages import SensorName
+from canthus.stream.scenery import Scenery
 from canthus.stream.tracks import Track, Tracker
 
 
@@ -34,6 +35,8 @@ class Sensor(ABC):
     name: SensorName
     can_glance: bool
     """Whether it can find a tracked face again, between searches, for less than a search costs."""
+    sees_depth: bool
+    """Whether it finds faces by their shape, so that none of them is a picture."""
 
     def __init__(self, describer: Describer, scope: Scope | None = None) -> None:
         self.describer, self.scope = describer, scope or Scope()
@@ -44,9 +47,17 @@ class Sensor(ABC):
 
     @abstractmethod
     def find(
-        self, frame: Frame, tracker: Tracker, due: Sequence[Track], search: bool
+        self,
+        frame: Frame,
+        tracker: Tracker,
+        due: Sequence[Track],
+        search: bool,
+        scenery: Scenery | None = None,
     ) -> list[Track]:
-        """Follow the `due` tracks, and look for new faces if `search`. Returns the tracks seen."""
+        """Follow the `due` tracks, and look for new faces if `search`. Returns the tracks seen.
+
+        Faces that `scenery` holds back get no track.
+        """
 
     @abstractmethod
     def wants(self, attention: Attention, track: Track) -> bool:

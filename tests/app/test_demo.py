@@ -22,7 +22,7 @@ from canthus.models.options import MatcherName, Options
 from canthus.stream import replay
 from canthus.stream.capture import annotation
 from canthus.stream.capture.encoding import Encoder
-from canthus.stream.watcher import Overlay
+from canthus.stream.overlay import Overlay
 
 RESIDENTS = ["Synthetic 1", "Synthetic 2", "Synthetic 3"]
 
