@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from canthus.models.arrays import Image
+from canthus.models.arrays import Floats, Image
 from canthus.models.face.frames import Frame
 from canthus.models.face.pose import Face
 from canthus.models.face.regions import Finder, same_place
-from canthus.models.face.stillness import Found, Imprint, backdrop, camera_shift_px
+from canthus.models.face.stillness import Found, Imprint, backdrop, camera_move
 from canthus.stream.attention import QUICK_S, STEADY_S
 from canthus.stream.liveness import Liveness
 from canthus.stream.tracks import MOST_TRACKS, Track, Tracker
@@ -23,11 +23,11 @@ PROBATION_S, RECHECK_S = 8.0, 2.0
 """A new fixture is watched closely for this long, and after that checked this seldom."""
 SAME_LIKENESS, FAINT_LIKENESS = 0.7, 0.45
 """The correlation of the same pixels, and of the same when dim or partly hidden."""
-LEAST_SHIFT = 0.5
-"""In an imprint's pixels. Noise and key frames shift a picture by less."""
+LEAST_SHIFT, LEAST_GROWTH = 0.5, 0.04
+"""In an imprint's pixels, and as a share. Noise, light and key frames do less to a picture."""
 CAMERA_SLACK = 0.3
 """A face may be off the camera's movement by this share of it, being nearer than the room."""
-DISPLACED_PUPILS = 0.5
+DISPLACED_PUPILS, DISPLACED_GROWTH = 0.5, 1.4
 """A finder's points wander by less."""
 DARK_LEVEL, DAZZLING_LEVEL = 30, 230
 """A face could have been there unseen, in a place that was darker or brighter than these."""
@@ -129,7 +129,7 @@ class Scenery:
 
     def _alert(self, face: Face, time_s: float) -> list[_Fixture]:
         """The fixtures where a face has just been found, which are then due a check."""
-        here = [one for one in self._fixtures if _pupils_between(face, one.face) < DISPLACED_PUPILS]
+        here = [one for one in self._fixtures if not _is_displaced(face, one.face)]
         for one in here:
             one.checked_s = min(one.checked_s, time_s - RECHECK_S)
         return here
@@ -164,7 +164,7 @@ class Scenery:
         ):
             return self._untracked(frame, face, tracker)
         fixture.has_held_still = True
-        if _pupils_between(face, fixture.face) >= DISPLACED_PUPILS:  # the camera has been turned
+        if _is_displaced(face, fixture.face):  # the camera has been turned
             self._renew(frame, fixture, face)
         return None
 
@@ -172,7 +172,7 @@ class Scenery:
         """It has turned or gone, or something is in front of it, or its light is another."""
         face = self._untracked(frame, fixture.face, tracker)
         home = fixture.face if fixture.has_held_still else fixture.found_at
-        is_displaced = face is not None and _pupils_between(face, home) >= DISPLACED_PUPILS
+        is_displaced = face is not None and _is_displaced(face, home)
         if is_displaced and not fixture.has_held_still:
             return face
         fixture.is_hidden = face is None or is_displaced
@@ -199,12 +199,16 @@ class Scenery:
     ) -> bool:
         """From the picture of the imprint and its room to another, and not by the camera's."""
         least_px = LEAST_SHIFT * imprint.pixel_px
-        if math.hypot(*found.shift_px) < least_px:
-            return False
-        others = [track.face for track in tracker.tracks]
-        camera_px = camera_shift_px(room, grey, imprint.face, others)
-        slack_px = CAMERA_SLACK * math.hypot(*camera_px)
-        return math.hypot(*(found.shift_px - camera_px)) >= least_px + slack_px
+
+        def is_beyond(shift_px: Floats, growth: float) -> bool:
+            off_px = math.hypot(*(found.shift_px - shift_px)) - CAMERA_SLACK * math.hypot(*shift_px)
+            off = abs(found.growth - growth) - CAMERA_SLACK * abs(growth)
+            return off_px >= least_px or off >= LEAST_GROWTH
+
+        others = [*(track.face for track in tracker.tracks), *(one.face for one in self._fixtures)]
+        return is_beyond(np.zeros(2), 0) and is_beyond(
+            *camera_move(room, grey, imprint.face, others)
+        )
 
     def _backdrop(self, frame: Frame) -> Image:
         if self._room[0] != frame.time_s:
@@ -212,8 +216,9 @@ class Scenery:
         return self._room[1]
 
 
-def _pupils_between(face: Face, other: Face) -> float:
-    return abs(face.centre - other.centre) / other.pupils_px
+def _is_displaced(face: Face, home: Face) -> bool:
+    has_grown = abs(math.log(face.pupils_px / home.pupils_px)) >= math.log(DISPLACED_GROWTH)
+    return has_grown or abs(face.centre - home.centre) >= DISPLACED_PUPILS * home.pupils_px
 
 
 def _around(face: Face, pupils: float) -> tuple[slice, slice]:

@@ -172,10 +172,18 @@ class Tracker:
         self.tracks.append(Track(face, time_s, time_s, best_score=face.score, doubt=doubt))
         return self.tracks[-1]
 
-    def split(self, track: Track) -> Track:
+    def rival(self, track: Track) -> Track | None:
+        """The track without a face of its own that best fits this one's newest, if any does."""
+        costs = {t: t.cost(track.face, track.seen_s) for t in self.tracks if t.missed}
+        return min((t for t in costs if costs[t] <= 1), key=costs.__getitem__, default=None)
+
+    def split(self, track: Track, heir: Track | None = None) -> Track:
         """The track's newest face is someone else's. Returns the track that goes on with it."""
         self.tracks.remove(track)
         self._split.append(track)
+        if heir:
+            heir.move(track.face, track.seen_s)
+            return heir
         new = self.start(track.face, track.seen_s)
         new.velocity_px, new.doubt = track.velocity_px, Doubt.CROSSED
         return new

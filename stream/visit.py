@@ -272,7 +272,8 @@ class Visits:
                 events.append(self._decision(visit))
             elif visit.is_held:
                 reason = Reason.FLAT if visit.live is False else Reason.NO_SIGN_OF_LIFE
-            elif said.outcome is Outcome.STRANGER and visit.tally.looks > 1:  # one may be a fluke
+            elif said.outcome is Outcome.STRANGER and visit.tally.looks > 1 and departure:
+                # One look may be a fluke, and whoever has not left might yet give a better one.
                 visit.call_unknown()
                 events.append(self._decision(visit))
         reason = None if visit.is_decided else reason or Reason.WEAK_EVIDENCE

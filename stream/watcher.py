@@ -206,8 +206,6 @@ class Watcher:
         waited_s = self._now_s - followed.tried_s
         if track.sightings == 1 and not track.missed:  # its speed is not known yet
             return waited_s >= QUICK_S / 2
-        if track.liveness.is_adrift and self._wants_sample(track, self._now_s):
-            return True
         if followed.attention.hurried and not track.missed and not followed.passed_over:
             return waited_s >= QUICK_S
         resting = followed.attention.settled and track.speed < RESTING_SPEED and not track.missed
@@ -226,13 +224,16 @@ class Watcher:
         return track.liveness.is_due(track.face, time_s, self._awaits_life(track))
 
     def _examine(self, track: Track, frame: Frame) -> None:
-        """It needs no find of its own, so a face is examined more often than it is followed."""
+        """A face is examined more often than it is followed, and its track is none the wiser."""
         followed, liveness = self._followed[track], track.liveness
         if liveness.verdict and self._awaits_life(track):
             if self._now_s - liveness.examined_s > PROOF_LASTS_S:
                 track.liveness = Liveness(liveness.watched_s)
         elif self._wants_sample(track, self._now_s):
-            liveness.examine(frame, track.expected(self._now_s), self._awaits_life(track))
+            face = track.expected(self._now_s)
+            if liveness.is_adrift and track.seen_s < self._now_s:
+                face = self._sensor.describer.finder.glance(frame, face) or face
+            liveness.examine(frame, face, self._awaits_life(track))
             if liveness.verdict and followed.attention.advice.is_held:
                 followed.attention.hurry()
 
@@ -244,9 +245,8 @@ class Watcher:
             snapshot = self._snapshot(frame, look)
             advice = yield from self._tell(track, look, moment, snapshot)
             if advice.standing == "someone_else":
-                track = self._tracker.split(track)
-                followed = self._followed[track] = _Followed(moment, self._now_s)
-                advice = yield from self._tell(track, look, moment, snapshot)
+                track, advice = yield from self._pass_on(track, look, moment, snapshot)
+                followed = self._followed[track]
             track.doubt, followed.last_look, followed.best_sight = Doubt.NONE, look, None
             followed.attention.looked(track.face, self._now_s, advice)
             for other, its in self._followed.items() if advice.recheck else ():
@@ -258,6 +258,20 @@ class Watcher:
         if self._sensor.is_real(track):
             self._keep_sight(track, frame)
             yield from self._tell_if_overdue(track)
+
+    def _pass_on(
+        self, track: Track, look: Measurement, moment: Moment, snapshot: snapshots.Snapshot | None
+    ) -> Generator[Request, Any, tuple[Track, Advice]]:
+        """Give a face to the track that it was taken from, if it proves that, or to a new one."""
+        if (rival := self._tracker.rival(track)) and self._followed[rival].attention.looks:
+            doubt, rival.doubt = rival.doubt, Doubt.LOST
+            advice = yield from self._tell(rival, look, moment, snapshot)
+            if advice.standing != "someone_else":
+                return self._tracker.split(track, rival), advice
+            rival.doubt = doubt
+        track = self._tracker.split(track)
+        self._followed[track] = _Followed(moment, self._now_s)
+        return track, (yield from self._tell(track, look, moment, snapshot))
 
     def _snapshot(self, frame: Frame, look: Measurement) -> snapshots.Snapshot | None:
         if not (self.takes_snapshots and look.seen):

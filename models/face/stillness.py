@@ -18,6 +18,8 @@ BACKDROP_PX = 480
 PERSON_PUPILS = 4.0
 """This far to the sides of a face and above it, and all below, may move with its owner."""
 MOST_CORNERS, FEWEST_CORNERS, AGREEING_SHARE = 60, 8, 0.5
+CORNERS_APART_PX = 32
+"""In the backdrop. So spread, neither a passer-by nor a burnt-in clock outvotes the room."""
 NOISE_LEVELS = 2.0
 """Contrast of about this many grey levels is not amplified."""
 
@@ -27,6 +29,8 @@ class Found:
     """Where a face's pixels are in another picture."""
 
     shift_px: Floats
+    growth: float
+    """By what share they are larger there. It is only good up to about a tenth."""
     likeness: float
     """Their correlation there."""
     likeness_in_place: float
@@ -55,17 +59,22 @@ class Imprint:
         _, best, _, (x, y) = cv2.minMaxLoc(scores[1:-1, 1:-1])
         peak = x + _peak(*scores[y + 1, x : x + 3]), y + _peak(*scores[y : y + 3, x + 1])
         shift_px = (np.array(peak) + 1 - margin) * self.pixel_px
-        return Found(shift_px, best, float(scores[margin, margin]))
+        height, width = self.detail.shape
+        centre = peak[0] + 1 + (width - 1) / 2, peak[1] + 1 + (height - 1) / 2
+        there = np.asarray(cv2.getRectSubPix(detail, (width, height), centre), np.float32)
+        return Found(shift_px, _growth(self.detail, there), best, float(scores[margin, margin]))
 
 
 def backdrop(grey: Image) -> Image:
-    """Enough of a picture for `camera_shift_px`."""
+    """Enough of a picture for `camera_move`."""
     scale = min(1.0, BACKDROP_PX / max(grey.shape))
     return np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
 
 
-def camera_shift_px(before: Image, grey: Image, face: Face, others: Sequence[Face]) -> Floats:
-    """How far the camera's own movement has taken a face since the backdrop `before`.
+def camera_move(
+    before: Image, grey: Image, face: Face, others: Sequence[Face]
+) -> tuple[Floats, float]:
+    """The shift in pixels and the growth that the camera has given a face since `before`.
 
     Zero if the room is too plain to tell.
     """
@@ -78,15 +87,17 @@ def camera_shift_px(before: Image, grey: Image, face: Face, others: Sequence[Fac
     for one in (face, *others):
         (x, y), reach = one.centre_px * scale, PERSON_PUPILS * one.pupils_px * scale
         room[max(0, int(y - reach)) :, max(0, int(x - reach)) : max(0, int(x + reach))] = 0
-    corners = cv2.goodFeaturesToTrack(old, MOST_CORNERS, 0.1, 12, mask=room, blockSize=7)
+    corners = cv2.goodFeaturesToTrack(
+        old, MOST_CORNERS, 0.02, CORNERS_APART_PX, mask=room, blockSize=7
+    )
     if corners is None or len(corners) < FEWEST_CORNERS:
-        return np.zeros(2)
+        return np.zeros(2), 0.0
     moved = cv2.calcOpticalFlowPyrLK(old, new, corners, corners.copy(), winSize=(15, 15))[0]
     matrix, agree = cv2.estimateAffinePartial2D(corners, moved, ransacReprojThreshold=0.7)
     if matrix is None or agree.sum() < max(FEWEST_CORNERS, AGREEING_SHARE * len(corners)):
-        return np.zeros(2)
+        return np.zeros(2), 0.0
     moved_px = transform(face.centre_px * scale, np.asarray(matrix, float)) / scale
-    return np.asarray(moved_px - face.centre_px)
+    return moved_px - face.centre_px, float(np.hypot(*matrix[0, :2])) - 1
 
 
 def _pixel_px(face: Face) -> float:
@@ -110,6 +121,15 @@ def _detail(picture: Image, blur_px: float) -> Floats:
     detail = cv2.GaussianBlur(levels, (5, 5), 0.8) - cv2.GaussianBlur(levels, (0, 0), blur_px)
     side = 2 * round(2.5 * blur_px) + 1
     return np.asarray(detail / np.sqrt(cv2.blur(detail * detail, (side, side)) + NOISE_LEVELS**2))
+
+
+def _growth(before: Floats, after: Floats) -> float:
+    """By least squares, from the gradient away from the middle."""
+    height, width = before.shape
+    down, across = np.gradient((before + after) / 2)
+    outward = across * (np.arange(width) - (width - 1) / 2)
+    outward += down * (np.arange(height) - (height - 1) / 2)[:, None]
+    return float(np.vdot(outward, before - after) / (np.vdot(outward, outward) + 1e-9))
 
 
 def _peak(before: float, at: float, after: float) -> float:

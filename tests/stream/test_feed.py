@@ -11,6 +11,7 @@ import pytest
 import zmq
 from PIL import Image
 
+from canthus.app.synthetic.camera import BACKDROP
 from canthus.gallery import Gallery
 from canthus.gallery.media.video_kinds import FOLDER_FRAME_RATE
 from canthus.models.errors import CanthusError, InputError
@@ -100,7 +101,7 @@ def test_it_follows_the_gallery(cast, tmp_path):
         def watch():
             return [event for _ in range(30) for event in feed.push(picture, next(clock))]
 
-        assert feed.push(Image.new("RGB", picture.size), next(clock)) == []
+        assert feed.push(Image.new("RGB", picture.size, BACKDROP), next(clock)) == []
         assert story(watch()) == [("unknown", None)]
         gallery.enroll("Ann", cast.photo(1))
         assert story(watch()) == [("identified", "Ann")]

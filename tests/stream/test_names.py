@@ -6,7 +6,17 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from scene_support import HALF_TURNED, PROFILE, SMILING, London, at_night, filmed, verdicts, watch
+from scene_support import (
+    HALF_TURNED,
+    PROFILE,
+    SMILING,
+    London,
+    after_an_empty_room,
+    at_night,
+    filmed,
+    verdicts,
+    watch,
+)
 
 from canthus.gallery.describe.describer import Describer
 from canthus.gallery.describe.weights import locate
@@ -192,9 +202,9 @@ def test_side_views_get_the_right_name_or_none(describer, recognizer, london):
         assert sighting.person or sighting.reason or person not in RESIDENTS
 
 
-def test_someone_who_stands_still_is_named_within_a_second_and_once(recognizer, london):
+def test_someone_who_comes_and_stands_still_is_named_within_a_second_and_once(recognizer, london):
     picture = london.picture(("006", SMILING, 400, 220, 35))
-    identified, departed = watch(recognizer, filmed(lambda t: picture, 20))
+    identified, departed = watch(recognizer, after_an_empty_room(filmed(lambda t: picture, 20)))
     assert identified.person.name == "006" and identified.media_time < 1
     assert departed.duration > 18
 
@@ -216,7 +226,7 @@ def test_two_people_whose_tracks_swap_arrive_and_leave_once(recognizer, london):
         left, right = ("001", "004") if t < 2 else ("004", "001")
         return london.picture((left, SMILING, 180, 200, 40), (right, SMILING, 460, 200, 40))
 
-    events = watch(recognizer, filmed(picture_at, 9))
+    events = watch(recognizer, after_an_empty_room(filmed(picture_at, 9)))
     for person, last_side in (("001", 1), ("004", -1)):
         arrival, departure = (event for event in events if event.person.name == person)
         assert (arrival.type, departure.type) == ("identified", "departed")
@@ -230,7 +240,7 @@ def test_a_passing_mirror_image_neither_ends_nor_repeats_a_visit(recognizer, lon
         mirror = [("001", "03", mirror_x, 200, 30)] * (3 <= t < 4)
         return london.picture(("001", SMILING, 150, 200, 40), *mirror)
 
-    arrival, departure = watch(recognizer, filmed(picture_at, 14))
+    arrival, departure = watch(recognizer, after_an_empty_room(filmed(picture_at, 14)))
     assert arrival.track == departure.track and departure.duration > 13
     assert departure.person.name == "001" and departure.box[0] < 200
 
@@ -241,7 +251,7 @@ def test_a_stranger_in_the_place_of_a_resident_does_not_inherit_the_name(recogni
         person = "001" if t < 2 else STRANGER if t >= 2 + gap_s else None
         return london.picture(*([(person, SMILING, 320, 200, 40)] if person else []))
 
-    events = watch(recognizer, filmed(picture_at, 7 + gap_s))
+    events = watch(recognizer, after_an_empty_room(filmed(picture_at, 7 + gap_s)))
     assert verdicts(events) == ["001", None]
 
 

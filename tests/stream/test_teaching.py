@@ -7,9 +7,11 @@ import zipfile
 import numpy as np
 import pytest
 from PIL import Image
+from scene_support import after_an_empty_room
 from store_support import bytes_in
 from teaching_support import Site
 
+from canthus.app.synthetic.camera import BACKDROP
 from canthus.gallery import Gallery
 from canthus.gallery.records import NameTakenError
 from canthus.models.errors import CanthusError
@@ -33,7 +35,8 @@ def site(enrolled, cast, request):
 
         def frames(number, seconds=1.6, **pose):
             picture = np.asarray(Image.open(cast.photo(number, **{"yaw": 8} | pose)))
-            return (Still.from_rgb(picture, n / 5) for n in range(round(seconds * 5)))
+            stills = (Still.from_rgb(picture, n / 5) for n in range(round(seconds * 5)))
+            return after_an_empty_room(stills, BACKDROP)
 
         site.frames = frames
         site.visit = lambda *who, **how: site.watch(frames(*who, **how))[-1]

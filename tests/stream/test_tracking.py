@@ -66,6 +66,15 @@ def test_a_track_that_was_split_takes_no_more_faces_and_ends_late():
     assert tracker.take_ended(WALKING_S + 0.1) == [old] and tracker.tracks == [new]
 
 
+def test_a_face_that_the_wrong_track_took_can_go_back_to_the_one_that_missed_it():
+    tracker = Tracker()
+    for time_s in (0.0, 0.2):
+        behind, ahead, afar = tracker.update([face(100), face(140), face(600)], (), time_s)
+    assert tracker.update([face(115)], list(tracker.tracks), 0.4) == [behind]
+    assert tracker.rival(behind) is ahead and tracker.split(behind, ahead) is ahead
+    assert tracker.tracks == [ahead, afar] and not ahead.missed and tracker.rival(ahead) is None
+
+
 def test_tracks_are_bounded():
     tracker = Tracker()
     tracker.update([face(100 * n) for n in range(200)], [], 0)

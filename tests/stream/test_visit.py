@@ -40,8 +40,8 @@ class FakeTally:
 
 
 class Camera:
-    """Plays steps, a second apart: `TRACK FACE [crossed] [after-TRACK] [unsure]`, `TRACK ends`,
-    `TRACK ends REASON`, `forget NAME` and `close`."""
+    """Plays steps, a second apart: `TRACK FACE [crossed] [after-TRACK] [unsure] [required]
+    [live|flat]`, `TRACK ends`, `TRACK ends REASON`, `forget NAME` and `close`."""
 
     def __init__(self, script):
         self.visits, self.events, self._started_s = Visits("door", FakeTally), [], {}
@@ -62,6 +62,8 @@ class Camera:
         else:
             look = TellLook(
                 **about,
+                require_live="required" in more,
+                live=True if "live" in more else False if "flat" in more else None,
                 is_real="unsure" not in more,
                 doubt=Doubt.CROSSED if "crossed" in more else Doubt.NONE,
                 gone_before=[word[6:] for word in more if word.startswith("after-")],
@@ -89,6 +91,28 @@ STORIES = {
     "two poor looks do": ("a ann, a ann, a ends", "identified 1 Ann, departed 1 Ann 2s"),
     "unknown once": ("a stranger, a stranger, a stranger, a ends", "unknown 1, departed 1 3s"),
     "one look makes no stranger": ("a stranger, a ends", "departed 1 weak_evidence 1s"),
+    "a stranger who leaves soon": (
+        "a stranger unsure, a stranger unsure, a ends",
+        "unknown 1, departed 1 2s",
+    ),
+    "and one who is cut short": (
+        "a stranger unsure, a stranger unsure, close",
+        "departed 1 weak_evidence 1s",
+    ),
+    "held until she shows life": (
+        "a Ann required, a Ann required flat, a Ann required live, a ends",
+        "identified 1 Ann, departed 1 Ann 3s",
+    ),
+    "her photo": ("a Ann required, a Ann required flat, a ends", "departed 1 flat 2s"),
+    "her photo, held still": ("a Ann required, a ends", "departed 1 no_sign_of_life 1s"),
+    "a live stranger, then her photo": (
+        "a blur required live, a Ann required, a ends",
+        "departed 1 no_sign_of_life 2s",
+    ),
+    "strangers are not held": (
+        "a stranger required, a stranger required, a ends",
+        "unknown 1, departed 1 2s",
+    ),
     "unknown, then named": (
         "a stranger, a stranger, a Ann, a ends",
         "unknown 1, identified 1 Ann, departed 1 Ann 3s",

@@ -1,7 +1,5 @@
 """A real RTSP server, and videos for it to show."""
 
-from fractions import Fraction
-
 import pytest
 
 
@@ -21,21 +19,14 @@ def blank_video(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def standing_video(cast, tmp_path_factory):
-    """Two seconds in which person 1 and person 9 stand still.
+def standing_video(tmp_path_factory):
+    """Two seconds in which person 1 and person 9 stand, swaying a little.
 
     Streamed over and over it is one endless visit by each. Played as a file, each round is new.
     """
-    from canthus.app.synthetic.camera import Pose, Shot
-    from canthus.app.synthetic.film import FPS, Walk, frames
-    from canthus.app.synthetic.heads import head
-    from canthus.stream.capture.encoding import Encoder
+    from stage_support import write_standing
 
-    shots = {1: Shot((180, 140), 48, Pose(0, 0)), 9: Shot((460, 140), 48, Pose(0, 0))}
-    visits = [Walk(cast.name(n), head(n), 0, 1, shot, shot) for n, shot in shots.items()]
-    _, picture = next(frames(visits))
-    path = tmp_path_factory.mktemp("standing") / "standing.mp4"
-    with Encoder(path, Fraction(1, FPS)) as encoder:
-        for number in range(2 * FPS):
-            encoder.write(picture, number / FPS)
-    return path
+    from canthus.app.synthetic.camera import Shot
+
+    shots = {1: Shot((180, 140), 48), 9: Shot((460, 140), 48)}
+    return write_standing(tmp_path_factory.mktemp("standing") / "standing.mp4", shots)

@@ -64,6 +64,15 @@ def filmed(picture_at, seconds):
     return (Still.from_rgb(picture_at(n / FPS), n / FPS) for n in range(round(seconds * FPS)))
 
 
+def after_an_empty_room(frames, level=170):
+    """For faces that never move, which would be scenery if they had always been there."""
+    for number, frame in enumerate(frames):
+        if not number:
+            empty = np.full_like(frame.image, level)
+            yield Still.from_rgb(empty, frame.time_s - 0.2)
+        yield frame
+
+
 def watch(recognizer, frames):
     """The events that some frames give."""
     classifier, events = Classifier(recognizer), []

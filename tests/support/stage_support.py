@@ -1,13 +1,17 @@
 """Synthetic people on a plain wall, and a watcher and classifier that a test drives by hand."""
 
+from dataclasses import replace
+from fractions import Fraction
 from functools import cache
 
 import cv2
 import numpy as np
 
+from canthus.app.synthetic import film
 from canthus.app.synthetic.camera import BACKDROP, Pose, photograph
 from canthus.app.synthetic.heads import head
 from canthus.models.face.frames import Still
+from canthus.stream.capture.encoding import Encoder
 from canthus.stream.classifier import Classifier
 from canthus.stream.messages import settle
 from canthus.stream.sensors.colour import ColourSensor
@@ -30,6 +34,22 @@ def wall(*pasted):
     return room
 
 
+def write_standing(path, shots):
+    """Two seconds of people, by number, who sway just enough not to be taken for portraits."""
+
+    @cache
+    def picture(sway_px):
+        ends = {
+            n: replace(s, eyes_px=(s.eyes_px[0] + sway_px, s.eyes_px[1])) for n, s in shots.items()
+        }
+        return next(film.frames([film.Walk("", head(n), 0, 1, s, s) for n, s in ends.items()]))[1]
+
+    with Encoder(path, Fraction(1, film.FPS)) as encoder:
+        for number in range(2 * film.FPS):
+            encoder.write(picture((0, 1, 2, 2, 2, 1, 0, 0, 0, 0)[number % 10]), number / film.FPS)
+    return path
+
+
 class Stage:
     def __init__(self, recognizer, scope=None, is_live=False):
         self.events, self.notices, self.time_s = [], [], 0.0
@@ -42,6 +62,10 @@ class Stage:
             frame = Still.from_rgb(picture_at(number / FPS), self.time_s)
             settle(self.watcher.see(frame), self._ask)
             self.time_s += 1 / FPS
+
+    def show(self, frames):
+        for frame in frames:
+            settle(self.watcher.see(frame), self._ask)
 
     def play_until_rest(self, picture_at, most_s):
         started_s = self.time_s

@@ -5,7 +5,6 @@ import io
 import signal
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from fractions import Fraction
 from itertools import groupby
 
 import httpx
@@ -16,13 +15,11 @@ from camera_support import PASSWORD
 from home_assistant_support import HomeAssistant
 from PIL import Image
 from service_support import Running, names
+from stage_support import write_standing
 from web_support import KEY, free_port
 
 from canthus.app.bridges.images import BLANK
 from canthus.app.synthetic.camera import Pose, Shot
-from canthus.app.synthetic.film import FPS, Walk, frames
-from canthus.app.synthetic.heads import head
-from canthus.stream.capture.encoding import Encoder
 
 DOOR, OCCUPANCY = "sensor.canthus_door", "binary_sensor.canthus_door_occupancy"
 STRANGER, PICTURE = "event.canthus_door_stranger", "image.canthus_door_visitor"
@@ -62,12 +59,7 @@ def home(checkout, broker, tmp_path):
 @pytest.fixture
 def side_on_video(tmp_path):
     """A stranger who stands too far off and too far turned for a verdict."""
-    shot = Shot((320, 140), 24, Pose(55, 0))
-    _, picture = next(frames([Walk("side-on", head(9), 0, 1, shot, shot)]))
-    with Encoder(path := tmp_path / "side-on.mp4", Fraction(1, FPS)) as encoder:
-        for number in range(FPS):
-            encoder.write(picture, number / FPS)
-    return path
+    return write_standing(tmp_path / "side-on.mp4", {9: Shot((320, 140), 24, Pose(55, 0))})
 
 
 class Site:
