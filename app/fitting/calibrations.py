@@ -19,7 +19,7 @@ from canthus.models.scoring.look import Look
 from canthus.models.scoring.population import fit_population
 from canthus.models.scoring.whitening import fit_whitening, view_terms
 
-WHITENINGS = {APPEARANCE: (400, 1.0), NETWORK: (128, 1.5), SECOND_NETWORK: (256, 1.5)}
+WHITENINGS = {APPEARANCE: (400, 0.3), NETWORK: (128, 1.5), SECOND_NETWORK: (256, 1.5)}
 """For each channel: how many directions are shrunk, and the floor of variation."""
 KINDS = {
     "fused": (NETWORK, SECOND_NETWORK, APPEARANCE, RAYS),

@@ -16,6 +16,7 @@ from canthus.gallery.describe import weights
 from canthus.gallery.describe.channels import Appearance, Channel, Network
 from canthus.gallery.describe.embedder import Embedder, published_embedders
 from canthus.gallery.describe.haar import HaarEyes, HaarFinder
+from canthus.gallery.describe.tight_crops import face_that_fills
 from canthus.gallery.describe.yunet import YuNet
 from canthus.models.arrays import Arrays, Floats
 from canthus.models.endocanthions import find_endocanthions
@@ -66,6 +67,8 @@ class Observation:
     fit: float
     """The landmarker's belief that the five points are on a face."""
     origin: Origin = Origin.PHOTO
+    is_in_frame: bool = True
+    """False if an eye, the nose or a corner of the mouth lies beyond the picture's edge."""
 
     @property
     def condition_features(self) -> Floats:
@@ -134,7 +137,7 @@ class Describer:
 
     @cached_property
     def finder(self) -> Finder:
-        return YuNet(self._networks.detector) if self._networks else HaarFinder(self._landmarker)
+        return YuNet(self._networks.detector) if self._networks else self._haar
 
     def faces(self, frame: Frame, *, main_only: bool = False) -> list[Face]:
         """Every face in a picture, largest first. `main_only` spares the search for far smaller
@@ -156,8 +159,11 @@ class Describer:
                 largest = max(face.pupils_px for face in faces)
                 finest = min(finest, 2 * finder.SEARCH_PUPILS_PX / largest)
             if scale >= finest:
-                return sorted(merge_faces(faces), key=lambda face: -face.pupils_px)[:MOST_FACES]
+                break
             scale = min(finest, 4 * scale)
+        if not faces and (tight := face_that_fills(frame, self._haar)):
+            return [tight]
+        return sorted(merge_faces(faces), key=lambda face: -face.pupils_px)[:MOST_FACES]
 
     def steadied(self, frame: Frame, face: Face) -> Face:
         """YuNet's points wander, and fall short on a profile. The landmarker's do less so."""
@@ -180,9 +186,9 @@ class Describer:
         raw = {channel.name: channel.read(frame, face, frontal, sides) for channel in wanted}
         slope, offset = self.fitted("eyes")["detail"]
         detail_px = min(face.pupils_px, math.exp(slope * sharpness(frontal.grey) + offset))
-        return Observation(
-            face, frontal, corners, detail_px, raw, self._landmarker.judge(frame, face).score
-        )
+        fit = self._landmarker.judge(frame, face).score
+        inside = bool(((face.points_px >= 0) & (face.points_px < frame.grey.shape[::-1])).all())
+        return Observation(face, frontal, corners, detail_px, raw, fit, is_in_frame=inside)
 
     def look(self, seen: Observation) -> Look:
         face, terms = seen.face, view_terms(seen.face, seen.detail_px)
@@ -196,6 +202,8 @@ class Describer:
         condition = ConditionReader(**self.fitted("condition"))(seen.condition_features)
         if seen.origin == Origin.SCAN:  # it was posed here, and a bald head can pass for a cap
             return Condition(condition.above_deg)
+        if not seen.is_in_frame:
+            condition = replace(condition, covered=1 - condition.tilted)
         return replace(condition, tilted=1.0) if seen.face.roll_deg > MOST_ROLL_DEG else condition
 
     @cached_property
@@ -224,6 +232,10 @@ class Describer:
     @cached_property
     def eyes(self) -> HaarEyes:
         return HaarEyes()
+
+    @cached_property
+    def _haar(self) -> HaarFinder:
+        return HaarFinder(self._landmarker)
 
     @cached_property
     def _landmarker(self) -> Landmarker:

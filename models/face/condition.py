@@ -1,8 +1,9 @@
-"""What five points cannot tell of a face: whether it is seen from above, covered, or upside down.
+"""What five points cannot tell of a face: if it is seen from above, covered, upside down or cut.
 
 A finder puts five upright points on all of those, so they are read from the frontal picture.
 """
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -22,7 +23,9 @@ class Condition:
     covered: float = 0.0
     """The chance that the mouth and nose, the eyes, or the whole brow are hidden."""
     tilted: float = 0.0
-    """The chance that the face is on its side or upside down."""
+    """The chance that the face is on its side or upside down, or that the points have missed it."""
+    cut: float = 0.0
+    """The chance that the picture ends within the face's outline, as a tight crop does."""
 
 
 def condition_features(frontal: Image, appearance: Floats, fit: float) -> Floats:
@@ -41,9 +44,12 @@ class ConditionReader:
     above_deg: Floats
     states: Floats
     """(STATES, features): the log odds of each."""
+    cut: Floats
+    """The log odds of a cut, in any of those states."""
 
     def __call__(self, features: Floats) -> Condition:
         odds = self.states @ features
         chances = np.exp(odds - odds.max())
         _, *covered, tilted = (chances / chances.sum()).tolist()
-        return Condition(float(self.above_deg @ features), sum(covered), tilted)
+        cut = 0.5 + 0.5 * math.tanh(float(self.cut @ features) / 2)
+        return Condition(float(self.above_deg @ features), sum(covered), tilted, cut)

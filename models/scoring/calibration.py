@@ -11,12 +11,15 @@ from canthus.models.scoring.decision import LOOK_PENALTY, TAIL_FREEDOM, Calibrat
 from canthus.models.scoring.evidence import APPEARANCE, NETWORK, SECOND_NETWORK
 from canthus.models.scoring.population import THIN_SHARE
 
-TRUST = {APPEARANCE: 0.3, SECOND_NETWORK: 0.6}
+TRUST = {APPEARANCE: 0.25, SECOND_NETWORK: 0.6}
 """Beside SFace, these keep a share of the weight that the fit would give them. Most photos that can
 be fitted on are from one sitting, which flatters appearance. The fit goes by strangers' spread, and
 the second network has more look-alikes than its spread suggests."""
 CAMERA_CAUTION = 0.07
 """Added to the fitted share. It is fitted on two studios, and a room's camera differs more."""
+EXCESS_LEFT = 0.2
+"""In deviations, of what strangers who share a thin component score above the others. The trials
+hold people out of the population, so it finds fewer overlaps there than it will in use."""
 TAIL_SHARES = np.geomspace(0.1, 0.003, 12)
 """A rarer quantile would be set by a single pair of people, out of the thousand that 50 make."""
 FEWEST_IN_TAIL = 8
@@ -78,7 +81,7 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
     # People fall short of the expected score by less than they exceed it.
     shortfall = -np.quantile(scores[own] - terms[own] @ own_mean, 0.025) / 1.96
     expected, overlap = np.maximum(terms @ own_mean, 0), trials.measures.overlap
-    overlap_share = _fit_overlap_share(trials, scores, expected, makes_up=NETWORK in kinds)
+    overlap_share = _fit_overlap_share(trials, scores, expected)
     evened = scores - overlap_share * overlap * expected
     return replace(
         draft,
@@ -92,11 +95,10 @@ def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
     )
 
 
-def _fit_overlap_share(trials: Trials, scores: Floats, expected: Floats, makes_up: bool) -> float:
+def _fit_overlap_share(trials: Trials, scores: Floats, expected: Floats) -> float:
     """What brings strangers who share a thin component down to those who share a well-filled one.
 
-    With `makes_up`, the pairs whose overlap is found pay for those whose overlap is missed, so that
-    the means are even. Appearance alone misses most: the few that it finds would never be named.
+    The pairs whose overlap is found pay for those whose overlap is missed.
     """
     numbers, rows = np.unique(trials.component[trials.own], return_counts=True)
     sizes = rows[numbers >= 0]
@@ -104,9 +106,9 @@ def _fit_overlap_share(trials: Trials, scores: Floats, expected: Floats, makes_u
     filled, thin = ~trials.own & ~thin & (trials.component >= 0), ~trials.own & thin
     if not (thin.any() and filled.any()):
         return 0.0
-    gains = expected * (trials.measures.overlap if makes_up else thin)
+    gains = expected * trials.measures.overlap
     excess, gain = (values[thin].mean() - values[filled].mean() for values in (scores, gains))
-    return float(np.clip(excess / max(gain, 1e-9), 0, 1))
+    return float(np.clip((excess - EXCESS_LEFT) / max(gain, 1e-9), 0, 1))
 
 
 def camera_share(calibration: Calibration, trials: Trials) -> Floats:

@@ -32,11 +32,14 @@ BLIND_COHORT, SMALL_COHORT = 3, 8
 CAUTIOUS_SIZE = 50
 """A few people are treated as this many, unless they are enrolled from scans alone."""
 CAMERA_RELIEF = 0.7
+CUT_CAMERAS = 1.2
+"""Two faces cut from brow to chin gain about this many times what a shared camera gives them: 1.1
+under `rgd` and 1.4 under `fused`, which has more to spare."""
 SPARE_SCORE, SPARE_SHARE = 3.0, 0.3
 """Where an enrolled person has more than this to spare, this share of the rest is asked for too."""
-ANOTHER_DAY = (35.0, 60.0), (0.9, 0.55)
+ANOTHER_DAY = (30.0, 55.0), (0.9, 0.55)
 """Turns in degrees, and the share of `own_mean` that can be counted on at each. It is fitted mostly
-on single sittings, and a small profile's points are now and then badly placed."""
+on single sittings, and a small profile can be read as turned by only 30 to 40 degrees."""
 COHORT_DOUBT = 1.5
 """Standard errors by which the gallery must differ from the calibration before it is believed."""
 
@@ -50,7 +53,7 @@ class Measures:
     traits: Floats
     """(pairs, traits): what is known of the two besides their likeness."""
     enrolled: Traits
-    """The templates' own."""
+    """The templates' own, but that one counts as cut only if the probe is too."""
     overlap: Floats
     """From 0 to 1: how surely both lie in one thin part of the population."""
 
@@ -109,8 +112,10 @@ class Calibration:
         shares = self.weights > 0
         offset = (terms @ self.stranger_mean) * shares[:, None] / shares.sum()
         parts = (raw - offset) * np.exp(-terms @ self.stranger_log_spread)
-        own_mean, from_camera = terms @ self.own_mean, measures.enrolled.from_camera
-        shared = self.overlap_share * measures.overlap + self.camera_share * from_camera
+        own_mean, enrolled = terms @ self.own_mean, measures.enrolled
+        camera = self.camera_share * enrolled.from_camera
+        cut = (1 - camera) * CUT_CAMERAS * self.camera_share * enrolled.cut
+        shared = self.overlap_share * measures.overlap + camera + cut
         return Scores(parts, parts.sum(axis=0), own_mean, np.maximum(own_mean, 0) * shared)
 
     def false_alarm(self, score: float, looks: int, people: int) -> float:

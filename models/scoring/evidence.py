@@ -77,6 +77,7 @@ class Evidence:
         self._sums: dict[tuple[int, bool], _Sums] = {}
         self._looks = 0
         self._best: Look | None = None
+        self._summary: Summary | None = None
         self._tilted = self._covered = 0.0
         """Sums over the looks, unweighted, lest the one that was misread as clear speak for all."""
         for look in looks:
@@ -89,6 +90,7 @@ class Evidence:
         pose = round(look.yaw_deg / YAW_RANGE_DEG), look.condition.above_deg >= ABOVE_DEG
         sums = self._sums.setdefault(pose, _Sums())
         weight, self._looks = look.weight, self._looks + 1
+        self._summary = None
         if self._best is None or weight > self._best.weight:
             self._best = look
         self._tilted += look.condition.tilted
@@ -123,6 +125,11 @@ class Evidence:
         )
 
     def summary(self) -> Summary:
+        """Kept until the next look, since the shortlist, the swap check and the score all ask."""
+        self._summary = self._summary or self._summarised()
+        return self._summary
+
+    def _summarised(self) -> Summary:
         poses = self.poses()
         shares = poses.worth / poses.worth.sum()
         means = {name: shares.astype("f4") @ rows for name, rows in poses.channels.items()}

@@ -11,10 +11,15 @@ from canthus.models.face.condition import Condition
 
 HALF_DETAIL_PX, HALF_TURN_DEG = 22.0, 55.0
 """A look counts half with this much detail, and half again when turned this far."""
-UNREADABLE_WORTH = 0.2
-"""Of a look at a covered or upturned face, so that one clear look soon outweighs several."""
+COVERED_WORTH = 0.2
+"""Of a look at a covered face, so that one clear look soon outweighs several."""
+TILTED_WORTH = (0.0, 0.5), (1.0, 0.01)
+"""Chances that a look's points are not on an upright face, and its worth at each. Its vectors then
+say nothing, nor do its size and pose: a small profile can be misread as a large frontal face."""
 CAMERA_SMALLNESS = (0.45, 0.7)
 """From a portrait's smallness, with 49 px of detail, to that of a face across a room, with 31."""
+SURELY_CUT = (0.3, 0.8)
+"""From a chance of a cut that whole faces seldom pass, to one that tight crops nearly all do."""
 
 
 class Origin(IntEnum):
@@ -37,6 +42,8 @@ class Traits(NamedTuple):
     from_scan: Any
     from_camera: Any
     """From 0 to 1: how likely it is to share a camera with whoever comes next."""
+    cut: Any = 0.0
+    """From 0 to 1: how surely the picture ends within the face's outline."""
 
 
 def quality(detail_px: float, turn_deg: float) -> float:
@@ -57,8 +64,9 @@ class Look:
 
     @property
     def weight(self) -> float:
-        unreadable = max(self.condition.covered, self.condition.tilted)
-        return quality(self.detail_px, self.turn_deg) * (1 - (1 - UNREADABLE_WORTH) * unreadable)
+        uncovered = 1 - (1 - COVERED_WORTH) * self.condition.covered
+        upright = float(np.interp(self.condition.tilted, *TILTED_WORTH))
+        return quality(self.detail_px, self.turn_deg) * uncovered * upright
 
     @property
     def traits(self) -> Traits:
@@ -76,6 +84,7 @@ class Look:
             seen.tilted,
             from_scan,
             from_camera,
+            float(np.interp(seen.cut, SURELY_CUT, (0, 1))),
         )
 
     def arrays(self) -> Arrays:
@@ -88,12 +97,13 @@ class Look:
         """Raises ValueError for what no face gives."""
         channels = dict(arrays)
         view = channels.pop("view", np.empty(0)).tolist()
-        detail_px, yaw_deg, turn_deg, above_deg, covered, tilted = view
+        detail_px, yaw_deg, turn_deg, above_deg, covered, tilted, cut = view
         if not (
             1e-3 < detail_px < 1e5
             and max(abs(yaw_deg), abs(above_deg) / 4, abs(turn_deg - 90)) <= 90
-            and all(0 <= chance <= 1.001 for chance in (covered, tilted))
+            and all(0 <= chance <= 1.001 for chance in (covered, tilted, cut))
             and all(0.01 < vector @ vector < 100 for vector in channels.values())
         ):
             raise ValueError("these are not a look's vectors")
-        return cls(channels, detail_px, yaw_deg, turn_deg, Condition(above_deg, covered, tilted))
+        condition = Condition(above_deg, covered, tilted, cut)
+        return cls(channels, detail_px, yaw_deg, turn_deg, condition)

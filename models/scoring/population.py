@@ -21,6 +21,9 @@ SHARPNESS = 25.0
 FEWEST_MEMBERS = 2
 THIN_SHARE = 0.2
 """A component with less than this share of the people is thin."""
+FULL_OVERLAP = 0.35
+"""Two faces that are this likely to lie in one thin component overlap in full. A centre is the
+mean of a few people, so a face that is nearer still resembles one of them, not what they share."""
 CHANNEL_WEIGHTS = {NETWORK: 0.5}
 """Any other counts in full. SFace's vectors hold the least of what is common to a component."""
 
@@ -43,6 +46,11 @@ class Population:
         weights = [CHANNEL_WEIGHTS.get(name, 1.0) for name in cosines]
         mean = np.average(list(cosines.values()), axis=0, weights=weights)
         return np.asarray(softmax(SHARPNESS * mean, axis=-1)[..., self.is_thin])
+
+
+def overlap(nearness: Floats, other: Floats) -> Floats:
+    """From 0 to 1, for the (faces, thin components) nearness of some faces with one other's."""
+    return np.asarray(np.minimum(nearness @ other / FULL_OVERLAP, 1))
 
 
 def fit_population(people: Mapping[str, Floats], components: Ints) -> Population:

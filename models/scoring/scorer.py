@@ -14,7 +14,7 @@ from canthus.models.compiled import compiled
 from canthus.models.scoring.decision import Calibration, Measures
 from canthus.models.scoring.evidence import POSES, Doubt, Evidence, Summary
 from canthus.models.scoring.look import Traits
-from canthus.models.scoring.population import Population
+from canthus.models.scoring.population import Population, overlap
 
 Template: TypeAlias = Mapping[str, Arrays]
 """One person's rows, for each channel. Each channel's part is stored, and rebuilt, by itself."""
@@ -79,7 +79,10 @@ class TemplateTable:
             strengths.append(self._sums(shares * arrays["strengths"]))
         enrolled = Traits(*self._sums(shares[:, None] * self._rows["traits"]).T)
         both_covered = np.minimum(enrolled.covered, seen.covered)  # a mask is shared as light is
-        enrolled = enrolled._replace(from_camera=np.maximum(enrolled.from_camera, both_covered))
+        enrolled = enrolled._replace(
+            from_camera=np.maximum(enrolled.from_camera, both_covered),
+            cut=np.minimum(enrolled.cut, seen.cut),
+        )
         variety = 1 - np.sum(lengths, axis=0) / np.sum(strengths, axis=0)
         pose_gap = self._sums(shares * (gaps_deg / 90) ** 2)
         of_probe = seen.smallness, seen.turn, probe.strength, probe.variety
@@ -93,7 +96,7 @@ class TemplateTable:
             return np.zeros(len(self._starts) - 1)
         centres = self._population.centres
         cosines = {n: centres[n] @ probe.channels[n] for n in self._channels if n in centres}
-        return np.asarray(self._nearness @ self._population.nearness(cosines))
+        return overlap(self._nearness, self._population.nearness(cosines))
 
     def _cosines(self, channel: str, vector: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Of a unit vector with each template's mix of rows, and the length of each mix."""

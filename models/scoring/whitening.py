@@ -7,9 +7,10 @@ import numpy as np
 from canthus.models.arrays import Arrays, Floats, Ints
 from canthus.models.face.pose import Face
 
-BETWEEN_SHARE = 0.3
-"""How much of the differences between people counts as variation too. What most people differ
-in, such as a beard, says less than its size suggests."""
+BETWEEN_DIRECTIONS, BETWEEN_SHARE = 10, 0.5
+"""So many of the main differences between people count, by this share, as variation too. What
+most people differ in, such as a beard, says less than its size suggests. The lesser differences
+are particular to the people who were fitted on."""
 SMALL_PX = 16.0
 
 
@@ -59,8 +60,10 @@ def fit_whitening(
     ridge = 1e-4 * np.eye(terms.shape[1], dtype=np.float32) * (weights**2).sum()
     means = np.linalg.solve(weighted.T @ weighted + ridge, weighted.T @ (unit(raw) * weights))
     spread = unit(unit(raw) - terms @ means)
-    for index in range(len(looks)):
-        spread[person == index] -= (1 - BETWEEN_SHARE) * spread[person == index].mean(axis=0)
+    own = np.array([spread[person == index].mean(axis=0) for index in range(len(looks))])
+    sizes = np.sqrt(np.bincount(person, weights[:, 0] ** 2))[:, None]
+    main = np.linalg.svd(own * sizes, full_matrices=False)[2][:BETWEEN_DIRECTIONS]
+    spread -= (own - BETWEEN_SHARE * own @ main.T @ main)[person].astype(np.float32)
     directions = min(directions, *spread.shape)
     _, sizes, axes = randomized_svd(spread * weights, directions, n_iter=2, random_state=0)
     variance = sizes**2 + floor * ((spread * weights) ** 2).sum() / raw.shape[1]

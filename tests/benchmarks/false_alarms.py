@@ -1,7 +1,7 @@
 """The false-alarm rate that was asked for, beside the one measured on people never fitted on.
 
 Each person makes simulated visits of 1 to 12 looks to galleries drawn from the other people of
-their data set. Intervals are bootstrapped by person.
+their data set, and to ones that hold them too. Intervals are bootstrapped by person.
 """
 
 import tempfile
@@ -60,7 +60,7 @@ def watched(recognizer, visit):
     return False, comparison
 
 
-def strangers(describer, subjects, galleries_for, rates=RATES):
+def visits(describer, subjects, galleries_for, rates=RATES):
     """For each visit: the gallery, the rate asked for, the visitor, and what came of it."""
     maker, rng = TemplateMaker(describer), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder, SomeOf(folder) as store:
@@ -79,6 +79,17 @@ def strangers(describer, subjects, galleries_for, rates=RATES):
                         yield gallery, rate, person, named, comparison
 
 
+def residents(name, seen, describer, trials):
+    """How often someone who is enrolled, alone or with five others, would be called unknown."""
+    for collection in SIZES:
+        subjects = held_out.collection(seen, collection)
+        with_them = lambda person, others: [[person], [person, *others[:5]]]  # noqa: E731
+        for _, rate, person, named, last in visits(describer, subjects, with_them, [0.003]):
+            is_stranger = verdict(last, final=True).outcome is Outcome.STRANGER and last.looks > 1
+            trials[name, "enrolled, called unknown", rate].append((is_stranger, person))
+            trials[name, "enrolled, named", rate].append((named, person))
+
+
 def by_size(name, seen, describer, trials):
     for collection, sizes in SIZES.items():
 
@@ -86,7 +97,7 @@ def by_size(name, seen, describer, trials):
             return [np.roll(others, 7 * n)[:size] for size in sizes for n in range(GALLERIES)]
 
         subjects = held_out.collection(seen, collection)
-        for gallery, rate, person, named, _ in strangers(describer, subjects, galleries_for):
+        for gallery, rate, person, named, _ in visits(describer, subjects, galleries_for):
             size = min(sizes, key=lambda size, found=gallery: abs(size - len(found)))
             trials[name, f"gallery of {size}", rate].append((named, person))
 
@@ -103,12 +114,12 @@ def by_group(name, seen, describer, trials, scores):
         return [alike[:8]] * bool(alike) * GALLERIES
 
     subjects = held_out.collection(seen, "london")
-    for _, rate, person, named, _ in strangers(describer, subjects, galleries_for, [0.003]):
+    for _, rate, person, named, _ in visits(describer, subjects, galleries_for, [0.003]):
         kind = "largest groups" if members[group[person]] >= LARGE_GROUP else "other groups"
         trials[name, f"all of their own group, {kind}", rate].append((named, person))
     # The mean score, as a gallery of everyone else gives it, against each alike person.
     everyone = lambda _, others: [others]  # noqa: E731
-    for _, _, person, _, comparison in strangers(describer, subjects, everyone, [1e-6]):
+    for _, _, person, _, comparison in visits(describer, subjects, everyone, [1e-6]):
         kind = "largest groups" if members[group[person]] >= LARGE_GROUP else "other groups"
         alike = [c for c in comparison.candidates if group[c.person.name] == group[person]]
         scores[name, kind] += [(c.evidence["score"], (person, c.person.name)) for c in alike]
@@ -122,7 +133,7 @@ def from_the_camera(name, seen, describer, trials):
             for person, one in held_out.collection(seen, collection).items()
         }
         few = lambda _, others: [others[:1], others[:6]]  # noqa: E731
-        for _, rate, person, named, _ in strangers(describer, subjects, few, [0.003]):
+        for _, rate, person, named, _ in visits(describer, subjects, few, [0.003]):
             trials[name, "enrolled from the camera", rate].append((named, person))
 
 
@@ -136,6 +147,7 @@ for name in ("fused", "sface", "rgd"):
         seen = held_out.observed(arguments.shared, arguments.fits, fold, measured_as)
         by_size(name, seen, describer, trials)
         by_group(name, seen, describer, trials, scores)
+        residents(name, seen, describer, trials)
         from_the_camera(name, seen, describer, trials)
     for (_, what, rate), rows in sorted(trials.items()):
         measured, people = share(*zip(*rows, strict=True)), len({person for _, person in rows})

@@ -41,14 +41,23 @@ def best_score(gallery, photo):
     return gallery.identify(photo)[0].candidates[0].evidence["score"]
 
 
-def test_profiles_join_their_person_and_raise_the_score_of_another_profile(gallery, london):
+def test_profiles_join_their_person_and_nobody_else(gallery, london):
     gallery.enroll("A", london("001", 3))
     assert gallery.person("A").missing_sides == tuple(Side)[1:]
-    before = best_score(gallery, london("001", 6))
     verdicts = gallery.enroll("A", london("012", 1), *(london("001", n) for n in (1, 5, 2, 4)))
     assert [verdict.reason for verdict in verdicts] == ["someone_else", None, None, None, None]
     assert gallery.person("A").sides == LEVEL
-    assert best_score(gallery, london("001", 6)) > before + 1
+
+
+def test_enrolled_profiles_raise_the_score_of_another_profile(gallery, london):
+    gains = []
+    for who in ("001", "002", "003", "004", "005"):
+        gallery.enroll(who, london(who, 3))
+        before = best_score(gallery, london(who, 6))
+        gallery.enroll(who, *(london(who, n) for n in (1, 5, 2, 4)))
+        gains.append(best_score(gallery, london(who, 6)) - before)
+        gallery.forget(who)
+    assert min(gains) > 0.5 and np.mean(gains) > 1.5
 
 
 def test_a_profile_cannot_stand_alone(gallery, london):
@@ -107,6 +116,44 @@ def test_a_resident_who_is_covered_or_upturned_is_no_stranger(gallery, pointing,
     assert reason in reasons
     (stranger,) = gallery.identify(pointing(12, 2, 0, 0))
     assert (stranger.person, stranger.reason) == (None, None)
+
+
+def cut(gallery, photo, margins):
+    """To so many pupil distances beyond the five points: left, top, right and bottom."""
+    picture = read_photo(photo)
+    face = gallery.recognizer().describer.faces(Still.from_rgb(picture), main_only=True)[0]
+    reach = np.reshape(margins, (2, 2)) * face.pupils_px
+    left, top = np.maximum(face.points_px.min(axis=0) - reach[0], 0).astype(int)
+    right, bottom = (face.points_px.max(axis=0) + reach[1]).astype(int)
+    return picture[top:bottom, left:right].copy()
+
+
+def test_a_tight_crop_is_not_covered_and_half_a_face_is_no_stranger_s(gallery, london):
+    people, tight = ("001", "002", "003", "004"), (0.4, 0.5, 0.4, 0.45)
+    for who in people:
+        gallery.enroll(who, cut(gallery, london(who, 3), tight))
+    for who in people:
+        (found,) = gallery.identify(cut(gallery, london(who, 8), tight))
+        assert found.person.name == who
+    for who in ("005", "006", "007", "008"):
+        (found,) = gallery.identify(cut(gallery, london(who, 8), tight))
+        assert (found.person, found.reason) == (None, None)
+    edges = (-0.15, 3, 3, 3), (3, 3, 3, -0.15)
+    halves = [cut(gallery, london(who, 8), edge) for who in people for edge in edges]
+    sightings = [found for half in halves for found in gallery.identify(half)]
+    assert sightings and all(found.person or found.reason == "covered" for found in sightings)
+
+
+@pytest.mark.parametrize("matcher", [MatcherName.RGD, MatcherName.FUSED])
+def test_a_face_cut_from_brow_to_chin_is_named_and_others_cut_so_are_not(
+    weights, shared, tmp_path, matcher
+):
+    own, *others = sorted(shared.glob("data/yaleb/*/*A+010E+00.png"))[:12]
+    with Gallery(tmp_path, Options(matcher)) as gallery:
+        gallery.enroll("A", next(own.parent.glob("*A+000E+00.png")))
+        assert gallery.identify(own)[0].person.name == "A"
+        strangers = [found for photo in others for found in gallery.identify(photo)]
+    assert len(strangers) >= 10 and not any(found.person for found in strangers)
 
 
 def test_with_sface_alone_fused_still_works(weights, london, tmp_path, monkeypatch):

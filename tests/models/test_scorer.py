@@ -61,6 +61,16 @@ def test_a_covered_template_has_that_allowance_only_against_a_covered_face():
     assert [measured(probe, masked).enrolled.from_camera[0] for probe in probes] == [0, 1]
 
 
+def test_a_cut_is_allowed_for_only_when_both_faces_are_cut():
+    people = [[look(AXES[1], condition=Condition(cut=cut))] for cut in (0, 1)]
+    calibration = Calibration.from_arrays(parameters.load("calibration_rgd"))
+    whole, tight = (
+        calibration.score(measured(look(AXES[0], condition=Condition(cut=cut)), *people)).allowance
+        for cut in (0, 1)
+    )
+    assert [*whole, tight[0]] == [0, 0, 0] and tight[1] > 2
+
+
 def test_faces_overlap_only_near_one_thin_part_of_the_population():
     components = np.array([0] * 16 + [1, 1, 2, 2, 3])
     population = fit_population({"appearance": AXES[components]}, components)
@@ -70,14 +80,31 @@ def test_faces_overlap_only_near_one_thin_part_of_the_population():
     assert np.array(overlaps) == pytest.approx(np.diag([0, 1, 1]), abs=1e-3)
 
 
+def test_a_likely_overlap_costs_as_much_as_a_certain_one():
+    components = np.array([0] * 16 + [1, 1])
+    population = fit_population({"appearance": AXES[components]}, components)
+    people = [[look(unit(share * AXES[1] + AXES[0]))] for share in (9, 1, 0.9)]
+    overlaps = measured(look(AXES[1]), *people, population=population).overlap
+    assert list(overlaps[:2]) == [1, 1] and 0.1 < overlaps[2] < 0.6
+
+
 def test_one_clear_look_outweighs_covered_ones_and_many_lift_the_doubt():
     looks = [look(AXES[0], condition=Condition(covered=1))] * 2 + [look(AXES[1])] * 10
     assert Evidence(looks[:3]).summary().channels["appearance"][1] > 0.9
     assert [Evidence(looks[:count]).weakness(60) for count in (3, 12)] == ["covered", None]
 
 
+def test_a_large_look_whose_points_missed_the_face_leaves_small_profiles_as_they_were():
+    evidence = Evidence([look(AXES[0], 70, detail_px=18)] * 4)
+    before = evidence.summary()
+    evidence.add(look(AXES[1], condition=Condition(covered=0.4, tilted=0.55)))
+    after = evidence.summary()
+    assert after.looks == 5 and after.channels["appearance"][0] > 0.99
+    assert after.traits.turn == pytest.approx(before.traits.turn, rel=0.1)
+
+
 def test_a_look_crosses_the_bus_whole():
-    sent = look(AXES[0], -30, condition=Condition(12.5, 0.25, 0.5))
+    sent = look(AXES[0], -30, condition=Condition(12.5, 0.25, 0.5, 0.75))
     assert replace(Look.from_arrays(sent.arrays()), channels={}) == replace(sent, channels={})
 
 
