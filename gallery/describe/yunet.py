@@ -15,7 +15,7 @@ from canthus.models.face.regions import Region, merge_faces
 
 STRIDES, HEADS = (8, 16, 32), ("cls", "obj", "kps")
 ANY_SIDE = -1
-SEARCH_SIDES = (64, 96, 128, 160, 224)
+SEARCH_SIDES = (64, 96, 128, 192, 320)
 """A change of size costs more than a small search, so each of these has its own copy of the
 network, and a search is padded to the next."""
 FOLLOW_SIDE, GLANCE_SIDE, WINDOW_PUPILS = 96, 64, 4.8
