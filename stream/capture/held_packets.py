@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import av
 
 from canthus.models.face.frames import Frame
+from canthus.stream.capture.bit_rate import BitRate
 
 MOST_HELD_S = 12.0
 """Room for key frames that are 10 s apart. Going back over more would take over a second."""
@@ -42,6 +43,8 @@ class HeldPackets(Generic[P]):
         self._has_jumped = False
         """Whether the decoder last saw another packet than the one before the next."""
         self.newest_s = -math.inf
+        self._bit_rate, self.swollen_s = BitRate(), -math.inf
+        """The last key frame before which the packets' sizes told of movement."""
         self.key_gap_s = 0.0
         """Between the last two key frames."""
 
@@ -75,6 +78,10 @@ class HeldPackets(Generic[P]):
         if packet.is_keyframe:
             self.key_gap_s = packet.time_s - self._keys[-1].time_s if self._keys else MOST_HELD_S
             self._keys.append(packet)
+            if self._bit_rate.end_run():
+                self.swollen_s = packet.time_s
+        else:
+            self._bit_rate.add(packet.packet.size)
 
     def keys(self, after_s: float, until_s: float = math.inf) -> list[P]:
         return [key for key in self._keys if after_s < key.time_s <= until_s]

@@ -202,7 +202,7 @@ class LiveCamera:
             fps=round(self._fps, 1),
             delay_s=round(delay_s, 3),
             frames=streams.frames,
-            dropped=streams.dropped,
+            dropped=streams.dropped + streams.main.lost,
             tracks=len(watcher.overlays()),
             skipped=self._skipped,
             watching=streams.watching,
@@ -228,7 +228,7 @@ class LiveCamera:
         shrink = -(-width // (CLEAN_WIDTH_PX if is_clean else PREVIEW_WIDTH_PX))
         picture = frame.rgb(0, 0, width, height, shrink)
         if not is_clean:
-            picture = draw(picture, watcher.overlays(), 1 / shrink)
+            picture = draw(picture, [*watcher.scenery_overlays(), *watcher.overlays()], 1 / shrink)
         quality = CLEAN_QUALITY if is_clean else PREVIEW_QUALITY
         bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
         return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -63,7 +63,8 @@ class ReplayedPiece:
                     yield from watcher.see(frame)
                     if encoder:
                         picture = frame.rgb(0, 0, *frame.grey.shape[::-1])
-                        encoder.write(draw(picture, watcher.overlays()), frame.time_s)
+                        overlays = [*watcher.scenery_overlays(), *watcher.overlays()]
+                        encoder.write(draw(picture, overlays), frame.time_s)
                     yield None
             if piece.end_s < math.inf == head_s:
                 yield _seam(watcher, piece.end_s + OVERLAP_S)

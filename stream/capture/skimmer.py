@@ -121,7 +121,8 @@ class Skimmer(Generic[P]):
 
     def _check(self, key: P) -> None:
         frame, self._checked_s = self._held.peek(key), key.time_s
-        if frame is None or self._sentry.is_stirred(frame, self.faces):
+        is_stirred = frame is None or self._sentry.is_stirred(frame, self.faces)
+        if is_stirred or self.done_s < self._held.swollen_s <= key.time_s:
             self.is_resting, self._awake_until_s = False, key.time_s + QUIET_S
         else:
             self._vouched_s = max(self._vouched_s, key.time_s)

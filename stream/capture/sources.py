@@ -78,7 +78,8 @@ class LiveSource:
         """Why it has failed, until it gives a picture again."""
         self.rounds = self.picture_round = 0
         """How often a file has been played to its end, and how often before `picture`."""
-        self.received = self.decoded = 0
+        self.received = self.decoded = self.lost = 0
+        """Counts of packets. The lost ones were never collected."""
         self.decoding_s = self.damaged_share = 0.0
         """Of a packet, lately."""
         self._last: Arrival | None = None
@@ -239,6 +240,7 @@ class LiveSource:
             is_stale = isinstance(oldest, Arrival) and oldest.time_s < self.now_s - STALE_S
             is_key = isinstance(item, Arrival) and item.is_keyframe
             if (is_key and is_stale) or len(self._news) >= MAX_PACKETS:
+                self.lost += len(self._news)
                 self._news.clear()
             self._news.append(item)
             rings, self._has_rung = is_urgent and not self._has_rung, is_urgent or self._has_rung

@@ -17,6 +17,7 @@ from canthus.gallery.describe import weights
 from canthus.gallery.describe.describer import Describer
 from canthus.models.errors import CanthusError
 from canthus.models.options import Options
+from canthus.stream import liveness
 from canthus.stream.capture.live_camera import LiveCamera
 from canthus.stream.capture.replayed_piece import ReplayedPiece
 from canthus.stream.keys import Keys
@@ -121,6 +122,7 @@ class Worker:
         self._parent.marker.camera = ""  # this takes long, through no camera's fault
         self._describer = Describer.load(options)
         self._describer.warm_up()
+        liveness.warm_up()
 
     def describer_for(self, ack: Ack) -> Describer:
         """One that measures faces as the classifier expects."""

@@ -79,3 +79,8 @@ def test_the_command_skims_and_a_cut_off_file_is_still_told_of(enrolled, tmp_pat
     (tmp_path / "day.mkv").write_bytes(whole[:700])
     with pytest.raises(InputError, match=r"day\.mkv"):
         list(replay(tmp_path / "day.mkv", enrolled, skim=True))
+
+
+def test_at_a_variable_bit_rate_a_visit_between_two_key_frames_is_found(watch, tmp_path):
+    events, frames, decoded = watch(write(tmp_path / "day.mp4", visits((1, 20.4, 21.4)), 40), True)
+    assert story(events) == STORY[:2] and decoded < frames / 2
