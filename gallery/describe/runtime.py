@@ -86,10 +86,6 @@ class Network:
         self._request.infer(share_outputs=True)
         return np.array(self._request.get_output_tensor().data[0])
 
-    def release_memory(self) -> None:
-        """Of its layers' outputs, which otherwise stay as large as they ever were."""
-        self._request.get_compiled_model().release_memory()
-
 
 def _about_cpu(what: str) -> Any:
     return _core().get_property("CPU", what)

@@ -64,10 +64,10 @@ class YuNet:
         centre = complex(region.left + region.right, region.top + region.bottom) / 2
         matrix = similarity(scale, complex(width, height) / 2 - scale * centre)
         image = warp(frame, matrix, width, height, colour=True)
-        faces = _detect(self._network(side), image, self.SEARCH_SCORE)
-        if side == ANY_SIDE:  # seldom needed, and 30 MB after a search of a whole picture
-            self._network(side).release_memory()
-        return [face.moved(invert(matrix)) for face in faces]
+        return [
+            face.moved(invert(matrix))
+            for face in _detect(self._network(side), image, self.SEARCH_SCORE)
+        ]
 
     def confirm(self, frame: Frame, found: Face) -> Face | None:
         return self.follow(frame, found)
