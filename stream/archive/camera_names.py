@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from canthus.stream.archive.dated_names import time_in_name, without_times
+from canthus.stream.archive.dated_names import MONTH_NAME, time_in_name, without_times
 from canthus.stream.archive.footage import Found
 from canthus.stream.capture.cameras import MAX_NAME_LENGTH
 from canthus.stream.processes.control import text
@@ -21,9 +21,13 @@ _NO_LABEL = re.compile(
     rf"{_KINDS}|{_STORES}|vid|pxl|img|rec[ms]\w{{2,3}}|dst|[a-z]|\d+-", re.IGNORECASE
 )
 """Words before a file's time that tell of no camera. Motion's `12-` counts events."""
+_WORDS = re.compile(r"[^\W\d_]{2,}([-_ ][^\W\d_]+)*( ?\d)?")
+_NO_PLACE = re.compile(r"[A-F\d]+|(?i:person|people|human|vehicle|car|animal|pet|copy|utc|[ap]m)")
+"""What follows a time and is no camera: an id, or what set the recording off."""
 _DATE_OR_TIME = re.compile(
     r"(19|20)\d\d(?![0-9]?[a-z]{2})([-_.]?\d\d?|[ymdh年月日]|[ap]m)*([-_ T]\d{4,}.*)?"
-    r"|\d\d?[-_.]\d\d?[-_.]20\d\d|\d{8}[ap]m",
+    r"|\d\d?[-_.]\d\d?[-_.]20\d\d|\d{8}[ap]m|20\d\d-?w\d\d"
+    rf"|(\d\d?[-_. ]?)?{MONTH_NAME}[-_., \d]*20\d\d|20\d\d[-_. ]?{MONTH_NAME}[-_. \d]*",
     re.IGNORECASE,
 )
 _CHANNEL = re.compile(
@@ -41,7 +45,7 @@ class _Clues(NamedTuple):
     is_loose: bool
     """Whether none of those lies below what the user named."""
     label: str
-    """What the file's name has before its time."""
+    """What the file's name has before its time or, if it begins with that, after it."""
     channel: int | None
 
 
@@ -76,7 +80,7 @@ def _clues(found: Found) -> _Clues:
     named_depth = len(source.parts) if source.is_dir() else len(path.parts) - 1
     folders, is_loose, is_dated, channel = ["camera"], True, False, None
     for depth, part in enumerate(path.parent.parts[1:], start=2):
-        if _DATE_OR_TIME.fullmatch(part):
+        if _DATE_OR_TIME.fullmatch(part) or (is_dated and re.fullmatch(MONTH_NAME, part)):
             is_dated = True
         elif is_dated and re.fullmatch(r"[-_.\d]+", part):  # a month, a day, an hour or an event
             is_after_day = len(path.parts[depth - 2]) >= len("20310630")
@@ -91,7 +95,8 @@ def _clues(found: Found) -> _Clues:
     before, after = without_times(path.stem)
     if marked := _CHANNEL.search(f"{before}/{after}"):
         channel = int(marked[1] or marked[2])
-    return _Clues(tuple(folders), is_loose, _label(before) if before != path.stem else "", channel)
+    label = _label(before) if before != path.stem else ""
+    return _Clues(tuple(folders), is_loose, label if before else _label_after(after), channel)
 
 
 def _is_no_hour(number: str, path: Path) -> bool:
@@ -108,3 +113,9 @@ def _label(label: str) -> str:
             return label
         label = label[: last.start()]
     return ""
+
+
+def _label_after(rest: str) -> str:
+    label = _label(re.sub(r"^[-_.]*TZ?(?=[-_. ])", "", rest).strip(_MARKS))
+    is_place = _WORDS.fullmatch(label) and not _NO_PLACE.fullmatch(label)
+    return label if is_place else ""

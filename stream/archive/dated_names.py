@@ -1,5 +1,6 @@
 """The date and time in a recording's name or folders, as recorders write them."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,16 +9,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH_NAME = (
+    r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|(?:sept?|nov|dec)(?:ember)?|oct(?:ober)?)"
+)
+_MONTH, _DAY, _GAP = rf"(?P<month_name>{MONTH_NAME})", r"(?P<day>[0-3]?\d)", r"[-_./, ]{0,2}"
 _DATES = (
     rf"{_YEAR}(?P<month>[01]\d)(?P<day>[0-3]\d)",
     rf"{_YEAR}[-_./ Y年](?P<month>[01]?\d)[-_./ M月](?P<day>[0-3]\d|\d(?!\d))[D日]?",
     rf"{_YEAR}-?(?P<month>[01]\d)/(?P<day>[0-3]\d)",
+    rf"{_YEAR}_(?P<month>[01]\d)(?P<day>[0-3]\d)(?=_\d{{6}})",
+    rf"(?P<either>[0-3]\d)(?P<other>[0-3]\d){_YEAR}(?=[-_ ]?\d{{6}}(?!\d))",
+    rf"{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}(?!\d)",
+    rf"(?<![a-zA-Z]){_MONTH}{_GAP}{_DAY}[-_./, ]{{1,2}}{_YEAR}(?!\d)",
+    rf"{_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}(?!\d)",
     rf"(?P<either>[0-3]?\d)(?P<mark>[-_.])(?P<other>[0-3]?\d)(?P=mark){_YEAR}(?!\d)",
 )
-_SHORT_DATE = r"(?P<year>[1-3]\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=[-_]\d{6}(?!\d))"
+_SHORT_DATE = r"(?P<year>[1-3]\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?=[-_]?\d{6}(?!\d))"
 _HOUR, _MINUTE, _SECOND = r"(?P<hour>[0-2]?\d)", r"(?P<minute>[0-5]\d)", r"(?P<second>[0-5]\d)"
 _ENDING = (
-    r"(?:\s?(?P<half>[AP]M)(?![a-z]))?"
+    r"(?:[-_\s]?(?P<half>[AP])\.?M(?![a-z]))?"
     r"(?:\s?(?P<utc>Z|UTC|GMT)(?![a-z]))?"
     # After a bare minus there is more often an end or a counter than an offset.
     r"(?:(?P<sign>\+|(?<=UTC|GMT)-|-(?=(?:0\d|1[0-2]):[03]0(?!:))"
@@ -30,6 +42,7 @@ _WHOLE_TIMES = (
 )
 _MINUTE_TIME = rf"(?P<hour>[0-2]\d)(?:[-.:h]|h?/|(?<!\D00)){_MINUTE}(?!\d)"
 """Four digits that start with 00 are taken for a counter."""
+_FIRST_HOUR = re.compile(r"(?<=\d[-_.T ])00([0-5]\d)(?!\d)")
 _JOINT = r"(?:[-_.T ,/]{0,3}| at )"
 _IN_THE_NAME = r"(?=[^/]*$)"
 """A folder's time is that of its first file, or of an export."""
@@ -64,7 +77,7 @@ def time_in_name(path: Path) -> NamedTime | None:
     """The first if there are two, since the second is the end. A date alone is not enough."""
     name = path.absolute().name if path.is_dir() else path.stem
     folders = path.absolute().parent.parts[1:][-_FOLDERS:]
-    if (time := next(_times(name, "/".join(folders)), None)) is None:
+    if (time := next(_times(name, "/".join(folders)), None) or _after_midnight(path)) is None:
         return None
     if name.startswith("PXL_") and not time.tzinfo:  # Google's phones
         return NamedTime(time.replace(tzinfo=UTC))
@@ -99,6 +112,20 @@ def _times(name: str, folders: str) -> Iterator[datetime]:
         yield from _first(_TO_THE_MINUTE, whole)
 
 
+def _after_midnight(path: Path) -> datetime | None:
+    """What may be a counter is a time if its series goes on to later hours, skipping 0060."""
+    if not (found := _FIRST_HOUR.search(path.name)):
+        return None
+
+    def sibling(clock: str) -> Path:
+        return path.with_name(path.name[: found.start()] + clock + path.name[found.end() :])
+
+    later = (sibling(f"{hour:02}{minute:02}") for hour in range(1, 24) for minute in range(60))
+    if os.path.lexists(sibling("0060")) or not any(map(os.path.lexists, later)):
+        return None
+    return (noon := time_in_name(sibling(f"12{found[1]}"))) and noon.time.replace(hour=0)
+
+
 def _first(patterns: list[re.Pattern[str]], text: str) -> Iterator[datetime]:
     matches = [found for pattern in patterns for found in pattern.finditer(text)]
     for found in sorted(matches, key=re.Match.start):
@@ -109,9 +136,11 @@ def _built(parts: dict[str, str | None]) -> Iterator[datetime]:
     """Nothing if there is no such time, or if day and month cannot be told apart."""
     number = {key: int(text) for key, text in parts.items() if text and text.isdecimal()}
     hour, half = number["hour"], (parts["half"] or "").upper()
-    if "either" in number:
+    if month := parts.get("month_name"):
+        number["month"] = _MONTHS.index(month[:3].casefold()) + 1
+    elif "either" in number:
         first, second = number["either"], number["other"]
-        if first > 12 or (second <= 12 and parts["mark"] == "."):
+        if first > 12 or (second <= 12 and parts.get("mark") == "."):
             number |= {"day": first, "month": second}
         elif second > 12 or first == second or half:
             number |= {"month": first, "day": second}
@@ -122,7 +151,7 @@ def _built(parts: dict[str, str | None]) -> Iterator[datetime]:
             number["year"] + 2000 * (number["year"] < 100),
             number["month"],
             number["day"],
-            hour % 12 + 12 * (half == "PM") if half and hour <= 12 else hour,
+            hour % 12 + 12 * (half == "P") if half and hour <= 12 else hour,
             number["minute"],
             number.get("second", 0),
             number.get("milliseconds", 0) * 1000,

@@ -29,6 +29,15 @@ LAYOUTS = {
     "hours": {"2026-12-29/8/080000.mp4": "nvr", "2026-12-29/9/090000.mp4": "nvr"},
     "namesakes": {"north/door/a.mp4": "north/door", "south/door/a.mp4": "south/door"},
     "loose labels": {f"door_{AT}.mp4": "door", f"NVR_ch2_main_{AT}_{AT}.dav": "NVR_ch2"},
+    "labels last": {f"{AT}_door.mp4": "door", "2026-12-29T08-00-00-back_yard.mp4": "back_yard"},
+    "no labels last": {f"{AT}_{end}.mp4": "nvr" for end in ("person", "car", "AB1", "CAFE", "sub")},
+    "months in words": {
+        "door/December 2026/20261229_080000.mp4": "door",
+        "door/2027/Jan/02/080000.mp4": "door",
+        "door/3 Jan 2027/080000.mp4": "door",
+        "door/2027-W02/20270111_080000.mp4": "door",
+        "May/20270111_080000.mp4": "May",
+    },
     "kinds of one camera": {
         f"MDalarm_{AT}.mkv": "nvr",
         f"schedule_{AT}.mkv": "nvr",

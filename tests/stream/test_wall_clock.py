@@ -46,6 +46,16 @@ NAMES = {
     "export 2027-01-04 10-00-00/ch01_20261229080507.mp4": LOCAL,
     "export 2027-01-04/2026-12-29/080507.mp4": LOCAL,
     "Door 12-29-2026, 8.05.07pm GMT+1 - 12-29-2026, 9.00.00pm GMT+1.mp4": "2026-12-29T20:05:07+01",
+    "2026-12-29 8.05.07 p.m..mp4": "2026-12-29T20:05:07",
+    "2026-12-29_08-05-07_PM.mp4": "2026-12-29T20:05:07",
+    "2026_1229_080507_001F.MP4": LOCAL,
+    "1_01_R_261229080507.avi": LOCAL,
+    "door_29122026_080507.mp4": LOCAL,
+    "12292026080507.mp4": LOCAL,
+    "29Dec2026_080507.mp4": LOCAL,
+    "door December 29, 2026 8.05.07 AM.mp4": LOCAL,
+    "2026/Dec/29/080507.mp4": LOCAL,
+    "01022026_080507.mp4": None,
     "door.20261229_080507Z.mp4": IN_UTC,
     "PXL_20261229_080507000.mp4": IN_UTC,
     "recordings/2026-12-29/08/door/05.07.mp4": IN_UTC,
@@ -67,6 +77,13 @@ NAMES = {
 def test_names_are_read_as_recorders_write_them(name):
     found = time_in_name(Path("/archive", name))
     assert (found and found.time) == (NAMES[name] and datetime.fromisoformat(NAMES[name]))
+
+
+def test_a_day_in_hours_and_minutes_has_its_first_hour_and_a_counter_has_no_time(tmp_path):
+    for name in ("day_20261229_0030", "day_20261229_0100", "n_20261229_0060", "n_20261229_0100"):
+        (tmp_path / f"{name}.mp4").touch()
+    assert time_in_name(tmp_path / "day_20261229_0030.mp4").time == datetime(2026, 12, 29, 0, 30)
+    assert time_in_name(tmp_path / "n_20261229_0030.mp4") is None
 
 
 @given(
