@@ -14,7 +14,7 @@ from canthus.app.benchmark.scene import Scene
 from canthus.app.benchmark.stages import time_stages
 from canthus.gallery import Gallery, parameters
 from canthus.gallery.media.photos import read_photo
-from canthus.gallery.media.video import Recording
+from canthus.gallery.media.video import Recording, warn_if_partly_read
 from canthus.gallery.store.store import Store
 from canthus.models.errors import CanthusError
 from canthus.models.face.frames import Still
@@ -36,7 +36,7 @@ class Figure:
 
 
 def replayed(scene: Scene, videos: Sequence[Path], gallery: Path, jobs: int = 1) -> Summary:
-    with replay(videos, gallery, scene.matched, jobs=jobs) as events:
+    with replay(videos, gallery, scene.matched, jobs=jobs, on_error=warn_if_partly_read) as events:
         for _ in events:
             pass
     del events.summary.peak_mb["parent"]  # here that is the bench itself, with all its props
@@ -46,7 +46,7 @@ def replayed(scene: Scene, videos: Sequence[Path], gallery: Path, jobs: int = 1)
 def decoding_s(video: Path) -> float:
     with Recording(video) as recording:
         began_s = time.process_time()
-        for _ in recording.frames():
+        for _ in recording.readable_frames():
             pass
         return time.process_time() - began_s
 

@@ -74,7 +74,7 @@ def time_stages(video: Path, gallery: Path, options: Options) -> list[Stage]:
         watch.attach("shortlist, SVMs, decision", classifier, "handle")
         for channel in describer.channels:
             watch.attach(f"the {channel.name} channel", channel, "read")
-        frames, decode = recording.frames(), watch.timed("decoding", next)
+        frames, decode = recording.readable_frames(), watch.timed("decoding", next)
         work = watch.timed("error vectors and attention", settle)
         while frame := decode(frames, None):
             work(watcher.see(frame), asking)

@@ -38,7 +38,7 @@ def frames_of(
     with Recording(video) as recording:
         length_s, done_s = recording.duration_s, 0.0
         if length_s is None or last_s <= length_s + SLACK_S:
-            for frame in recording.frames():
+            for frame in recording.readable_frames():
                 yield frame
                 advance((frame.time_s - done_s) / (length_s or float("inf")))
                 done_s = frame.time_s

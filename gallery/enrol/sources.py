@@ -1,6 +1,6 @@
 """Reads whatever is offered for enrolment, by its kind."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from canthus.gallery.describe.scans import SCAN_SUFFIXES, read_scan
@@ -11,7 +11,6 @@ from canthus.gallery.media.depth_frames import is_depth_picture
 from canthus.gallery.media.photos import read_photo
 from canthus.gallery.media.video_kinds import VIDEO_SUFFIXES
 from canthus.gallery.records import Upload
-from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame
 
 Source = Path | Upload | Iterable[Frame] | Sweep | Offer
@@ -36,14 +35,6 @@ def read_offer(source: Source, maker: TemplateMaker) -> Offer:
 
             with Recording(source) as video:
                 return offer_from_frames(
-                    name, _whole(video.frames()), maker, video.duration_s or 0.0
+                    name, video.intact_frames(), maker, video.duration_s or 0.0
                 )
     return offer_from_photo(name, read_photo(source), maker)
-
-
-def _whole(frames: Iterator[Frame]) -> Iterator[Frame]:
-    """Unlike a replay, enrolment takes nothing from a damaged video."""
-    try:
-        yield from frames
-    except InputError as error:
-        raise InputError(error.source, error.cause, "copy or record it again") from None

@@ -1,6 +1,7 @@
 """Recordings: video files, and folders of frames."""
 
 import itertools
+import logging
 import math
 import os
 import struct
@@ -20,6 +21,8 @@ from canthus.gallery.media.video_kinds import FOLDER_FRAME_RATE
 from canthus.gallery.media.video_reader import TimedPacket, VideoReader
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame, Still
+
+log = logging.getLogger(__name__)
 
 MAX_FRAME_PIXELS = 8192 * 4608
 FRAME_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}
@@ -91,6 +94,29 @@ class Recording:
             yield from (frame for frame in self.decode(record) if start_s <= frame.time_s < end_s)
         self.raise_damage()
 
+    def readable_frames(self) -> Iterator[Frame]:
+        """As `frames`, but damage that leaves some to be read is only warned of."""
+        try:
+            yield from self.frames()
+        except InputError as error:
+            warn_if_partly_read(error)
+
+    def intact_frames(self) -> Iterator[Frame]:
+        """Of a video file: all but the frames from any damage up to the next key frame.
+
+        A decoder fills in what is lost from other frames, which can give a face another's parts.
+        Raises InputError at the end if there were none, or if the file is not all there.
+        """
+        is_used = False
+        try:
+            for frame in self.frames():
+                if self._video.is_intact:
+                    is_used = True
+                    yield frame
+        except InputError as error:
+            if self._video.is_cut_short or not is_used:
+                raise InputError(self.path, error.cause, "copy or record it again") from None
+
     def packets(self, start_s: float = 0.0, end_s: float = math.inf) -> Iterator[TimedPacket]:
         """Undecoded, from a key frame at or before `start_s`. Some may lie just past `end_s`."""
         return self._video.packets(start_s, end_s)
@@ -120,6 +146,13 @@ class Recording:
                 damage = damage or error
         if damage:
             raise damage
+
+
+def warn_if_partly_read(error: InputError) -> None:
+    """Any other error is raised."""
+    if error.fix != PARTLY_READ:
+        raise error
+    log.warning("warning: %s", error)
 
 
 def _open(path: Path) -> av.container.InputContainer:

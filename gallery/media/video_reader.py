@@ -18,6 +18,8 @@ _ASSUMED_FPS = 25
 """FFmpeg's own guess, for a raw stream that tells of no rate."""
 _SHORTFALL_S = 1.0
 """A video that ends this much before its header says was cut off."""
+_RAGGED_END_S = 0.5
+"""A recorder stops in mid-frame, and with B-frames that one is shown up to this before the end."""
 _JOIN_PACKETS = 2
 """Where two transport streams are joined, FFmpeg flags one of this many packets before the join."""
 
@@ -37,13 +39,28 @@ class VideoReader:
         self._container, self._stream = container, container.streams.video[0]
         self._framer = Framer(self._stream, mounting)
         self._times, self._run_start_s = FrameTimes(), math.inf
+        self._key_s = -math.inf
+        self._spoilt_s: float | None = None
         formats = set(container.format.name.split(","))
         self.is_seekable = bool(self._stream.time_base and _INDEXED & formats)
         self._has_shown_stamps = not _DECODING_STAMPS_ONLY & formats
         self.is_blank = True
         """Whether no frame has been decoded yet."""
-        self.damaged_s: tuple[float, float] | None = None
-        """The earliest and the latest damage so far."""
+        self.is_cut_short = False
+        """Whether it has ended before its header says."""
+        self._flawed_s: tuple[float, float] | None = None
+        self._ragged_from_s = math.inf
+
+    @property
+    def damaged_s(self) -> tuple[float, float] | None:
+        """The earliest and the latest damage so far. A last frame that is unfinished is none."""
+        is_damaged = self._flawed_s and self._flawed_s[0] < self._ragged_from_s
+        return self._flawed_s if is_damaged else None
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether nothing has been damaged since the last key frame that was decoded."""
+        return self._spoilt_s is None or self._key_s > self._spoilt_s
 
     def packets(self, start_s: float, end_s: float) -> Iterator[TimedPacket]:
         """From a key frame at or before `start_s`, until all frames before `end_s` have come."""
@@ -56,7 +73,7 @@ class VideoReader:
         pause_s = math.inf if self.is_seekable else LONGEST_PAUSE_S
         clock = PacketClock(1 / float(stream.guessed_rate or _ASSUMED_FPS), pause_s)
         time_s, flagged = start_s, list[tuple[int, float]]()
-        reached_s = start_s
+        reached_s, is_partial = start_s, False
         try:
             for number, packet in enumerate(self._container.demux(stream)):
                 if not packet.size:
@@ -72,25 +89,31 @@ class VideoReader:
                 if clock.earliest_to_come_s >= end_s:
                     return
                 reached_s = max(reached_s, time_s + (packet.duration or 0) * tick_s)
-                if packet.is_corrupt:
+                if is_partial := packet.is_corrupt:
                     flagged.append((number, time_s))
                 if packet.is_keyframe:
                     flagged.clear()
                 elif flagged and flagged[0][0] <= number - _JOIN_PACKETS:
                     self._note_damage(flagged.pop(0)[1])
                 yield TimedPacket(packet, time_s, packet.is_keyframe)
-        except av.FFmpegError:
+        except av.FFmpegError:  # there is no telling how much is lost
             self._note_damage(time_s)
+            return
         if flagged:
             self._note_damage(flagged[0][1])
-        if reached_s < self._promised_s() - _SHORTFALL_S:
+        if reached_s < self._promised_s() - _SHORTFALL_S or (is_partial and stream.frames):
+            self.is_cut_short = True
             self._note_damage(reached_s)
+        else:
+            self._ragged_from_s = min(time_s, reached_s - _RAGGED_END_S)
 
     def decode(self, record: TimedPacket | None) -> list[VideoFrame]:
         """The frames that are ready. None gives the rest, and readies it for any key frame."""
         decoder = self._stream.codec_context
         if record:
             self._times.add(record.time_s)
+            if record.packet.is_corrupt:  # `packets` waits to see whether it is only a join
+                self._spoil(record.time_s)
             if record.is_keyframe:
                 self._run_start_s = min(self._run_start_s, record.time_s)
         try:
@@ -103,6 +126,7 @@ class VideoReader:
         times_s = self._times.take(len(pictures), decoder.reorder_depth if record else 0)
         frames = []
         for picture, time_s in zip(pictures, times_s, strict=True):
+            self._key_s = time_s if picture.key_frame else self._key_s
             if picture.decode_error_flags and time_s >= self._run_start_s:
                 self._note_damage(time_s)
             frames.append(self._framer.frame(picture, time_s))
@@ -118,9 +142,15 @@ class VideoReader:
         if not self.is_seekable or (not stream.duration and len(container.streams) > 1):
             return 0.0
         tick_s = float(stream.time_base or 0)
-        length_s = (stream.duration or 0) * tick_s or (container.duration or 0) / av.time_base
+        # FFmpeg shortens the duration of an AVI file to what is left of it, but not its count.
+        ticks = stream.frames if container.format.name == "avi" else stream.duration
+        length_s = (ticks or 0) * tick_s or (container.duration or 0) / av.time_base
         return length_s - (stream.start_time or 0) * tick_s  # Matroska's counts from stamp zero
 
     def _note_damage(self, time_s: float) -> None:
-        times_s = (*(self.damaged_s or ()), max(time_s, 0.0))
-        self.damaged_s = min(times_s), max(times_s)
+        times_s = (*(self._flawed_s or ()), max(time_s, 0.0))
+        self._flawed_s = min(times_s), max(times_s)
+        self._spoil(time_s)
+
+    def _spoil(self, time_s: float) -> None:
+        self._spoilt_s = max(time_s, self._spoilt_s or 0.0)

@@ -132,3 +132,37 @@ def test_a_stream_that_begins_between_key_frames_is_not_damaged(tmp_path, codec)
     with av.open(io.BytesIO(whole)) as video:
         cut = [packet.pos for packet in video.demux()][4]
     assert read(tmp_path, whole[cut:])[1] == list(range(10, 40))
+
+
+@pytest.mark.parametrize("container", ["mpegts", "mpeg", "h264", "flv"])
+@pytest.mark.parametrize("codec", ["plain", "B-frames"])
+def test_a_stream_that_ends_in_mid_frame_is_not_damaged(tmp_path, container, codec):
+    whole = encoded(container, codec, noise=30)
+    for share in (0.8, 0.85, 0.9, 0.95):
+        assert 28 <= len(read(tmp_path, whole[: round(share * len(whole))])[0]) < 40
+
+
+@pytest.mark.parametrize("container", ["avi", "matroska"])
+def test_a_file_that_is_far_shorter_than_its_header_says_was_cut_off(tmp_path, container):
+    whole = encoded(container, "plain", noise=30)
+    with pytest.raises(InputError, match="cut off at"):
+        read(tmp_path, whole[: len(whole) // 2])
+
+
+@pytest.mark.parametrize("codec", ["plain", "B-frames", "H.265"])
+def test_slight_damage_leaves_the_rest_to_be_used(tmp_path, caplog, codec):
+    def pictures(content, method):
+        (tmp_path / "video").write_bytes(content)
+        with Recording(tmp_path / "video") as video:
+            return {round(frame.time_s * FPS): frame.grey.tobytes() for frame in method(video)}
+
+    whole = encoded("mpegts", codec, noise=60)
+    with av.open(io.BytesIO(whole)) as video:
+        lost = [packet.pos for packet in video.demux()][14] + 188
+    damaged, right = whole[:lost] + whole[lost + 188 :], pictures(whole, Recording.frames)
+
+    readable = pictures(damaged, Recording.readable_frames)
+    assert len(readable) >= 39 and not readable.items() <= right.items()
+    assert "damaged or cut off at 1." in caplog.text
+    intact = pictures(damaged, Recording.intact_frames)
+    assert intact.items() <= right.items() and intact.keys() >= {*range(9), *range(20, 40)}
