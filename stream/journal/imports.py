@@ -10,21 +10,17 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from canthus.gallery.records import new_id
 from canthus.gallery.store.database import LOCK_WAIT_S, insert
 from canthus.stream.events import Event, EventType
-from canthus.stream.journal.joining import REACH_S, Part, events_of, joined
 from canthus.stream.journal.journal import Journal
+from canthus.stream.journal.rejoining import AMONG, EVENTS, rejoin, rejoin_around
 
-_EVENTS = TypeAdapter(list[Event])
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _BATCH = 200
 """Recordings in one transaction. Short ones let live events in between."""
 
@@ -90,7 +86,7 @@ def add(journal: Journal, recording: Imported, end_s: float, events: Iterable[Ev
                 person_id = now_ids[own[-1].person.id] if own[-1].person else None
                 _insert_part(connection, str(columns["id"]), own, person_id)
                 count += 1
-        rejoin(connection, visits | visits_near(connection, str(columns["id"])))
+        rejoin_around(connection, [str(columns["id"]), *earlier], visits)
     return count
 
 
@@ -113,40 +109,6 @@ def expire(journal: Journal, before_s: float) -> None:
     if ids := [id for (id,) in journal.database.rows(query, before_s)]:
         _retire(journal, ids, State.EXPIRED)
         journal.database.empty_log(wait_s=0)
-
-
-def visits_near(connection: sqlite3.Connection, recording_id: str) -> set[str]:
-    """Those that a recording's parts belong to, or may join."""
-    query = """SELECT visit FROM main.recordings AS own
-        CROSS JOIN main.recordings AS near INDEXED BY recordings_by_start
-        CROSS JOIN main.visit_parts ON recording = near.id
-        WHERE own.id = ?1 AND near.camera = own.camera
-        AND near.start_s BETWEEN own.start_s - ?2 - (
-            SELECT max(end_s - start_s) FROM main.recordings) AND own.end_s + ?2
-        AND near.end_s >= own.start_s - ?2
-        AND left_s >= own.start_s - ?2 AND arrived_s <= own.end_s + ?2"""
-    return {visit for (visit,) in connection.execute(query, [recording_id, REACH_S])}
-
-
-def rejoin(connection: sqlite3.Connection, visits: Collection[str]) -> None:
-    """Make these visits' events anew from their parts."""
-    among, by_camera = [json.dumps(list(visits))], defaultdict[str, list[Part]](list)
-    query = f"""SELECT camera, events, track, id, start_s, end_s, arrived_s, left_s, person
-        FROM main.visit_parts CROSS JOIN main.recordings ON id = recording WHERE visit {_AMONG}"""
-    for camera, events, *columns in connection.execute(query, among):
-        by_camera[camera].append(Part(_EVENTS.validate_json(events), *columns))
-    connection.execute(f"DELETE FROM main.imported_events WHERE visit {_AMONG}", among)
-    for visit in (visit for parts in by_camera.values() for visit in joined(parts)):
-        connection.executemany(
-            "UPDATE main.visit_parts SET visit = ?1 WHERE track = ?2 AND visit != ?1",
-            [(visit[0].track, part.track) for part in visit],
-        )
-        for event, person_id in events_of(visit):
-            assert event.time
-            columns = {"time": event.time.timestamp(), "type": event.type, "camera": event.camera}
-            columns |= {"person": person_id, "visit": event.track}
-            insert(connection, "main.imported_events", **columns, body=event.model_dump_json())
-    connection.execute("UPDATE main.facts SET value = value + 1 WHERE key = 'imports'")
 
 
 def _versions(connection: sqlite3.Connection, recording: Imported) -> list[tuple[str, str]]:
@@ -180,7 +142,7 @@ def _insert_part(
         **columns,
         **when,
         person=person,
-        events=_EVENTS.dump_json(bodies),
+        events=EVENTS.dump_json(bodies),
     )
 
 
@@ -193,8 +155,8 @@ def _retire(journal: Journal, ids: Sequence[str], state: State) -> None:
 def _take_out(connection: sqlite3.Connection, ids: Sequence[str], state: State) -> set[str]:
     """Returns the visits that have lost a part."""
     among = json.dumps(ids)
-    connection.execute(f"UPDATE recordings SET state = ? WHERE id {_AMONG}", [state, among])
-    parts = f"FROM visit_parts WHERE recording {_AMONG}"
+    connection.execute(f"UPDATE recordings SET state = ? WHERE id {AMONG}", [state, among])
+    parts = f"FROM visit_parts WHERE recording {AMONG}"
     visits = {visit for (visit,) in connection.execute(f"SELECT visit {parts}", [among])}
     connection.execute(f"DELETE {parts}", [among])
     return visits

@@ -40,10 +40,15 @@ class Part:
         return self.person_id or (None if self.events[-1].reason else _STRANGER)
 
 
-def joined(parts: Sequence[Part]) -> list[list[Part]]:
-    """One camera's parts, by visit and in the order of arrival."""
+def joined(parts: Sequence[Part], settled: Sequence[Sequence[Part]] = ()) -> list[list[Part]]:
+    """One camera's parts, by visit and in the order of arrival.
+
+    Each of `settled` holds more parts, which are known to be of one visit.
+    """
     visit_of = {part: [part] for part in parts}
-    for _, one, other in sorted(_links(parts), key=lambda link: link[0]):
+    for group in map(list, settled):
+        visit_of |= dict.fromkeys(group, group)
+    for _, one, other in sorted(_links(list(visit_of)), key=lambda link: link[0]):
         small, large = sorted((visit_of[one], visit_of[other]), key=len)
         if small is not large and _may_be_one(small, large):
             large += small

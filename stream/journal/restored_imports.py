@@ -7,7 +7,7 @@ from contextlib import closing
 
 from canthus.gallery.store.database import Database
 from canthus.gallery.store.store import Store
-from canthus.stream.journal import imports
+from canthus.stream.journal.rejoining import parts_near, rejoin
 
 _LACKING = """FROM backup.recordings AS old WHERE id NOT IN (SELECT id FROM main.recordings)
     AND NOT EXISTS (SELECT 1 FROM main.recordings AS new WHERE state != 'removed'
@@ -35,8 +35,8 @@ def restore_imports(connection: sqlite3.Connection, store: Store) -> int:
     )
     merged = [(heir, id) for id, heir in now_ids.items() if heir != id]
     connection.executemany("UPDATE main.visit_parts SET person = ? WHERE person = ?", merged)
-    for recording_id in {recording_id for recording_id, _ in back}:
-        imports.rejoin(connection, imports.visits_near(connection, recording_id))
+    recordings = {recording_id for recording_id, _ in back}
+    rejoin(connection, {v for id in recordings for v in parts_near(connection, id).values()})
     return len({visit for _, visit in back})
 
 

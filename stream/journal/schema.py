@@ -87,6 +87,7 @@ _VISITS = (
         UPDATE corrections SET person = NEW.heir, enrolled = 0 WHERE person = NEW.id; END""",
 )
 
+IS_DECIDED = "json_extract(CAST(events AS TEXT), '$[#-1].reason') IS NULL"
 # imports.py tells what these hold. Times are in seconds since 1970.
 _IMPORTS = (
     """CREATE TABLE recordings (
@@ -103,7 +104,9 @@ _IMPORTS = (
         track TEXT PRIMARY KEY, recording TEXT NOT NULL, visit TEXT NOT NULL,
         arrived_s REAL NOT NULL, left_s REAL NOT NULL, person TEXT, events BLOB NOT NULL)""",
     "CREATE INDEX parts_by_recording ON visit_parts (recording)",
-    "CREATE INDEX parts_by_visit ON visit_parts (visit)",
+    "CREATE INDEX parts_by_arrival ON visit_parts (visit, arrived_s)",
+    "CREATE INDEX parts_by_leaving ON visit_parts (visit, left_s)",
+    f"CREATE INDEX decided_parts ON visit_parts (visit, arrived_s) WHERE {IS_DECIDED}",
     "CREATE INDEX parts_by_person ON visit_parts (person) WHERE person IS NOT NULL",
     # As `events`, but `seq` only settles ties and is never shown.
     """CREATE TABLE imported_events (

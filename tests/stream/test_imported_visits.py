@@ -14,7 +14,7 @@ from visit_support import import_stays
 
 from canthus.gallery.store.merging import merge
 from canthus.models.errors import InputError
-from canthus.stream.journal import history, imports
+from canthus.stream.journal import history, imports, rejoining
 from canthus.stream.journal.backups import back_up
 from canthus.stream.journal.journal import EVERYTHING, Filters, Journal
 from canthus.stream.journal.restoring import restore
@@ -113,6 +113,36 @@ def test_a_long_visit_is_the_same_in_any_order_and_parts_where_a_file_is_removed
     assert seen(journal) == [("Ann", 0, 120), ("Ann", 180, 180)]
     assert imports.remove(journal, [Path("/door")]) == 5
     assert history.count(journal) == 0
+
+
+def test_a_file_is_joined_to_a_long_visit_without_reading_it_all(journal, monkeypatch):
+    sizes, joined = [], rejoining.joined
+    monkeypatch.setattr(
+        rejoining, "joined", lambda *a: sizes.append(sum(map(len, v := joined(*a)))) or v
+    )
+    for minute in [*range(60), 0, 30, 59]:
+        add(journal, 60 * minute, ("Ann" if minute == 20 else "undecided", 0, 60))
+    assert seen(journal) == [("Ann", 0, 3600)] and max(sizes) < 25
+    add(journal, 60 * 40)  # watched again, it shows nobody
+    assert seen(journal) == [("Ann", 0, 2400), ("undecided", 2460, 1140)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_joining_file_by_file_gives_what_joining_all_at_once_does(journal, seed):
+    dice = random.Random(seed)
+    for minute in dice.choices(range(25), k=70):
+        stays = [(dice.choice(["Ann", "undecided", "undecided"]), 0, 60, HERE)]
+        stays += [(dice.choice(["unknown", "undecided"]), dice.choice([0, 0, 0, 30]), 60, THERE)]
+        add(journal, 60 * minute, *[stay for stay in stays if dice.random() < 0.95])
+
+    def state():
+        events = "SELECT visit, type, time, person, body FROM imported_events ORDER BY 1, 2"
+        return journal.database.rows(events), journal.database.rows("SELECT * FROM visit_parts")
+
+    before = state()
+    with journal.database.transaction() as connection:
+        rejoining.rejoin(connection, {visit for _, _, visit, *_ in before[1]})
+    assert state() == before
 
 
 def test_they_take_no_number_and_reach_no_reader_of_the_stream(journal):
