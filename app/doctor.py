@@ -27,7 +27,7 @@ from canthus.models.options import MatcherName, Options
 from canthus.stream.capture import added_cameras
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.keys import Keys, Role
-from canthus.stream.service import running_matcher
+from canthus.stream.service_lock import running_matcher
 
 if TYPE_CHECKING:
     from canthus.gallery.describe.describer import Describer

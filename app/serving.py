@@ -16,13 +16,13 @@ from canthus.app.signals import Asked, heeding_signals
 from canthus.gallery.describe.weights import BackgroundFetch
 from canthus.models.errors import CanthusError
 from canthus.models.options import MatcherName
-from canthus.stream.camera_registry import differences
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.journal.journal import Journal
 from canthus.stream.keys import Keys
 from canthus.stream.processes.children import RepeatedLogFilter
 from canthus.stream.processes.control import Task
 from canthus.stream.processes.supervisor import Supervisor
+from canthus.stream.processes.swap import Swap
 from canthus.stream.service import Service, Site
 from canthus.stream.sockets import check_endpoint, check_platform
 
@@ -174,9 +174,6 @@ def _watch(supervisor: Supervisor, cameras: list[Camera]) -> None:
     """Have its workers watch just these."""
     for camera in cameras:
         camera.check()
-    held = {name: one for child in supervisor.children for name, one in child.cameras.items()}
-    gone, fresh = differences(held, {camera.name: camera for camera in cameras})
-    for name in gone:
-        supervisor.remove_camera(name)
-    for camera in fresh:
-        supervisor.add_camera(camera)
+    held = [one for child in supervisor.children for one in child.cameras.values()]
+    before = {one.name: one for one in held if isinstance(one, Camera)}
+    Swap.between(before, {camera.name: camera for camera in cameras}).apply(supervisor)

@@ -12,14 +12,12 @@ from canthus.models.errors import CanthusError
 from canthus.stream.capture import added_cameras
 from canthus.stream.capture.camera_changes import CameraChanges
 from canthus.stream.capture.cameras import Camera, Scope
+from canthus.stream.processes.swap import Swap
 
 log = logging.getLogger(__name__)
 
 MAX_ADDED = 256
 """Far more than one host can watch. It stops a client that adds cameras in a loop."""
-
-Swap = Callable[[Collection[str], Sequence[Camera]], None]
-"""Stops watching the cameras with these names, and then starts on these."""
 
 
 class Origin(StrEnum):
@@ -55,18 +53,12 @@ class Entry:
     """Differs after each change. It is no digest, which would give the password away."""
 
 
-def differences(
-    before: Mapping[str, object], after: Mapping[str, Camera]
-) -> tuple[list[str], list[Camera]]:
-    """What to give a `Swap`. A camera that is the same in both is left alone."""
-    gone = [name for name, camera in before.items() if after.get(name) != camera]
-    return gone, [camera for name, camera in after.items() if before.get(name) != camera]
-
-
 class CameraRegistry:
     """Any thread may use it. A change that raises has changed nothing."""
 
-    def __init__(self, gallery: Path, swap: Swap, watched: Callable[[], Collection[str]]) -> None:
+    def __init__(
+        self, gallery: Path, swap: Callable[[Swap], None], watched: Callable[[], Collection[str]]
+    ) -> None:
         """`watched` gives the names of all cameras, those of other hosts too."""
         self._gallery, self._swap, self._watched = gallery, swap, watched
         self._lock = threading.Lock()
@@ -144,7 +136,7 @@ class CameraRegistry:
         added = {name: Entry(camera, Origin.CONSOLE) for name, camera in self._added.items()}
         wanted, before = self._given | added | self._given, self.entries
         self.entries = {n: before[n] if before.get(n) == new else new for n, new in wanted.items()}
-        self._swap(*differences(_cameras(before), _cameras(self.entries)))
+        self._swap(Swap.between(_cameras(before), _cameras(self.entries)))
 
 
 def _cameras(entries: Mapping[str, Entry]) -> dict[str, Camera]:

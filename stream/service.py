@@ -1,26 +1,22 @@
 """The live service: a classifier, workers that share the cameras, the journal and its publisher."""
 
 import logging
-import math
 import threading
 import time
-from collections.abc import Collection, Sequence
-from concurrent.futures import Future
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-
-from filelock import FileLock, Timeout
+from typing import Self
 
 from canthus.gallery.store.database import StorageError
-from canthus.models.errors import CanthusError, InputError
+from canthus.models.errors import CanthusError
 from canthus.models.options import Options
+from canthus.stream import upkeep
 from canthus.stream.camera_health import HealthTable
 from canthus.stream.camera_registry import CameraRegistry
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.events import Event, EventType
-from canthus.stream.journal import retention
 from canthus.stream.journal.journal import Journal
 from canthus.stream.journal.publisher import JournalFeed, Publisher
 from canthus.stream.journal.recorder import Recorder
@@ -28,20 +24,17 @@ from canthus.stream.keys import Keys
 from canthus.stream.notices import Notice, Notices
 from canthus.stream.pictures import album
 from canthus.stream.processes import control
+from canthus.stream.processes.answers import Answers
 from canthus.stream.processes.children import Child, RepeatedLogFilter
 from canthus.stream.processes.control import CameraHealth, Report, Task
 from canthus.stream.processes.supervisor import STUCK_AFTER_S, Supervisor
+from canthus.stream.processes.swap import Swap
+from canthus.stream.service_lock import hold_gallery
 from canthus.stream.sockets import check_platform, events_endpoint
 from canthus.stream.teaching import Teacher
 from canthus.stream.teaching_socket import TeachingSocket
 
-log = logging.getLogger(__name__)
-
-LOCK_FILE = "service.lock"
-_MATCHER_FACT = "matcher"
-"""Where the journal says which matcher the service uses, for `canthus doctor` to read."""
-_UPKEEP_S = 0.5
-_PRUNE_S = 600.0
+_FLUSH_S = 0.5
 _CORRECTION_TIMEOUT_S = 10.0
 _STOP_GRACE_S = 0.8
 _STALLED_S = 60.0
@@ -69,18 +62,6 @@ class Site:
     """Those of the command line, where `cameras` are those of the settings."""
 
 
-def running_matcher(gallery: Path) -> str | None:
-    """What the service that is using this gallery matches with, if there is one."""
-    if not (gallery / LOCK_FILE).exists():
-        return None
-    try:
-        with FileLock(gallery / LOCK_FILE, timeout=0, mode=0o600):
-            return None
-    except Timeout:
-        with Journal(gallery, create=False) as journal:
-            return journal.database.fact(_MATCHER_FACT) or None
-
-
 class Service:
     """Runs in threads from entering until leaving. Any thread may use it."""
 
@@ -99,19 +80,15 @@ class Service:
         self._changed = threading.Condition()
         self._last_seq = 0
         self._health, self._swapping = HealthTable(), threading.Lock()
-        self._awaited: dict[control.Order, Future[Any]] = {}
+        self._answers = Answers()
 
     def __enter__(self) -> Self:
         site = self._site
         check_platform()
         with ExitStack() as stack:
             self.journal = stack.enter_context(Journal(site.gallery))
-            try:
-                stack.enter_context(FileLock(site.gallery / LOCK_FILE, timeout=1, mode=0o600))
-            except Timeout:
-                fix = "stop it, or give it all the cameras"
-                raise InputError(site.gallery, "a service is already using it", fix) from None
-            self._settle_retention()
+            stack.enter_context(hold_gallery(site.gallery))
+            upkeep.settle_retention(self.journal, site.retention_days)
             self.pictures = album.Album(self.journal, site.pictures, site.picture_days)
             endpoints = [events_endpoint(site.gallery), *([site.publish] if site.publish else [])]
             self._publisher = Publisher(JournalFeed(self.journal), endpoints, Keys.at(site.keys))
@@ -135,7 +112,7 @@ class Service:
             thread.start()
             stack.callback(thread.join)
             stack.callback(self._stopping.set)
-            threading.Thread(target=self._keep_house, name="retention", daemon=True).start()
+            upkeep.start(self.journal, self.pictures, lambda: self.matcher_name, self._stopping)
             self.teacher = Teacher(self.journal, self.pictures, self.notices, self)
             stack.callback(
                 TeachingSocket(site.gallery, site.options, self.teacher, self.pictures).close
@@ -147,13 +124,6 @@ class Service:
         self._close()
         if self._failure:
             raise self._failure
-
-    def _settle_retention(self) -> None:
-        if self._site.retention_days is not None:
-            retention.set_days(self.journal, self._site.retention_days)
-        elif (days := retention.days(self.journal)) != retention.DEFAULT_DAYS:
-            kept = "for good" if math.isinf(days) else f"for {days:g} days"
-            log.info("this gallery keeps events %s; `retention_days` changes that", kept)
 
     def _stop_children(self) -> None:
         """Workers hold nothing of worth. The classifier gets time to close its visits."""
@@ -169,15 +139,11 @@ class Service:
     def healthy(self) -> bool:
         """The classifier is answering, and the gallery's files are there and can be written."""
         try:
-            self._check_files()
+            upkeep.check_files(self.journal)
         except StorageError:
             return False
         is_answering = self._classifier.ready and self._classifier.silent_s < 5
         return bool(is_answering and self._recorder.writable)
-
-    def _check_files(self) -> None:
-        for database in (self.journal.store.database, self.journal.database):
-            database.check_in_place()
 
     def reload_matcher(self) -> None:
         """Start the classifier again, with the weights that are there now. Workers follow it."""
@@ -198,23 +164,21 @@ class Service:
     def add_camera(self, camera: Camera) -> None:
         """Watch one more until the service stops. `registry` keeps a camera for good."""
         camera.check()
-        self._swap([], [camera])
+        self._swap(Swap(fresh=[camera]))
 
     def remove_camera(self, name: str) -> None:
         """Its visits are closed, and it goes down as removed."""
-        self._swap([name], [])
+        self._swap(Swap(gone=[name]))
 
-    def _swap(self, gone: Collection[str], fresh: Sequence[Camera]) -> None:
-        """The others go on undisturbed, and a camera that is in both never leaves `health`."""
+    def _swap(self, swap: Swap) -> None:
+        """The others go on undisturbed, and a camera that connects again never leaves `health`."""
         if self._stopping.is_set():  # the web server outlasts the workers
             return
         with self._swapping:
-            for name in gone:
-                self._supervisor.remove_camera(name)
-            for camera in fresh:
-                self._supervisor.add_camera(camera)
+            swap.apply(self._supervisor)
+            for camera in swap.fresh:
                 self._health.start(camera.name)
-            for name in set(gone) - {camera.name for camera in fresh}:
+            for name in set(swap.gone) - {camera.name for camera in swap.fresh}:
                 self._health.drop(name)
 
     def preview(
@@ -223,11 +187,15 @@ class Service:
         """The camera's next picture as JPEG. Workers draw them only while this is being called."""
         child = self._supervisor.holder(camera) or self._classifier
         order = control.Preview(camera=camera, is_clean=is_clean)
-        return self._ask(child, order, timeout_s) if camera in self._health.names() else None
+        return (
+            self._answers.ask(child, order, timeout_s) if camera in self._health.names() else None
+        )
 
     def correct(self, track: str) -> str:
         """Keep this recent visit's face from the name that it got. Returns the look-alike's id."""
-        outcome = self._ask(self._classifier, control.Correct(track=track), _CORRECTION_TIMEOUT_S)
+        outcome = self._answers.ask(
+            self._classifier, control.Correct(track=track), _CORRECTION_TIMEOUT_S
+        )
         if outcome is None or outcome.problem:
             raise CanthusError(outcome.problem if outcome else "the classifier is busy; try again")
         return str(outcome.lookalike_id)
@@ -235,50 +203,17 @@ class Service:
     def unname(self, track: str) -> None:
         self._classifier.send(control.Unname(track=track))
 
-    def _ask(self, child: Child, order: control.Order, timeout_s: float) -> Any:
-        """What comes of an order, or None. Callers who give the same order share its answer."""
-        answer = self._awaited.setdefault(order, Future())
-        child.send(order)
-        try:
-            return answer.result(timeout_s)
-        except TimeoutError:
-            self._awaited.pop(order, None)
-            return None
-
-    def _answer(self, order: control.Order, value: object) -> None:
-        self._awaited.pop(order, Future()).set_result(value)
-
     def _supervise(self) -> None:
         try:
             while not self._stopping.is_set():
                 if heard := self._supervisor.turn():
                     self._hear(*heard)
-                if time.monotonic() > self._flushed_s + _UPKEEP_S:
+                if time.monotonic() > self._flushed_s + _FLUSH_S:
                     self._recorder.flush()
                     self._flushed_s = time.monotonic()
         except Exception as error:
             self._failure = error
             self.failed.set()
-
-    def _keep_house(self) -> None:
-        """In a thread of its own, since erasing a lot must not hold up new events."""
-        prune_at_s = 0.0
-        while not self._stopping.is_set():
-            try:
-                self._check_files()
-                self.journal.store.revision()  # forgets whoever has expired
-                self.pictures.tidy()
-                if time.monotonic() >= prune_at_s:
-                    self.pictures.prune()
-                    retention.prune(self.journal)
-                    prune_at_s = time.monotonic() + _PRUNE_S
-                if (matcher := self.matcher_name or "") != self.journal.database.fact(
-                    _MATCHER_FACT
-                ):
-                    self.journal.database.set_fact(_MATCHER_FACT, matcher)
-            except StorageError as error:
-                self._log_filter.log(str(error), logging.ERROR)
-            self._stopping.wait(_UPKEEP_S)
 
     def announce(self, seq: int) -> None:
         """Wake subscribers and bridges: the journal has reached this number."""
@@ -293,7 +228,7 @@ class Service:
                 self._health.set_figures(name, health)
                 for is_clean, jpeg in ((False, figures.jpeg), (True, figures.clean_jpeg)):
                     if jpeg:
-                        self._answer(control.Preview(camera=name, is_clean=is_clean), jpeg)
+                        self._answers.give(control.Preview(camera=name, is_clean=is_clean), jpeg)
             case control.Output(items=[control.Pictured() as told]):
                 try:
                     self.pictures.keep(told.track, told.snapshots, told.person_id)
@@ -310,7 +245,7 @@ class Service:
             case control.Malformed():
                 self._malformed += 1
             case control.Corrected(track=track):
-                self._answer(control.Correct(track=track), report)
+                self._answers.give(control.Correct(track=track), report)
             case control.Exited() if child is self._classifier and not self._stopping.is_set():
                 why = "the matcher is changing" if child.is_renewing else "the classifier stopped"
                 self._recorder.interrupt(why)

@@ -34,7 +34,7 @@ class CameraStreams:
     """Call `start`, and then `step` while it `has_work`."""
 
     def __init__(self, camera: Camera, wake: Callable[[], None]) -> None:
-        origin_s = time.monotonic()
+        self.camera, origin_s = camera, time.monotonic()
         self.main = self.lead = LiveSource(camera, wake, origin_s)
         """The lead is the stream whose frames the watcher gets."""
         sub = camera.sub_camera()
@@ -55,8 +55,19 @@ class CameraStreams:
     def start(self, watcher: Watcher, describer: Describer) -> None:
         """For each new watcher."""
         self._watcher, self._describer = watcher, describer
-        self._scout = Scout(self._sub, self.main, describer) if self._sub else None
-        self._follow(self.lead, self.lead.now_s - PATIENCE_S)
+        self._look_afresh(self.lead.now_s - PATIENCE_S)
+
+    def rezone(self, camera: Camera) -> None:
+        """A stream that rests wakes, since a face may be where nobody looked before."""
+        self.camera = self.main.camera = camera
+        if self._sub and (sub := camera.sub_camera()):
+            self._sub.camera = sub
+        self._look_afresh(self.skimmer.done_s)
+        self._go_back_from_now()
+
+    def _look_afresh(self, done_s: float) -> None:
+        self._scout = Scout(self._sub, self.main, self._describer) if self._sub else None
+        self._follow(self.lead, done_s)
 
     def _follow(self, source: LiveSource, done_s: float) -> None:
         self.lead = source

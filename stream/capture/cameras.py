@@ -165,6 +165,11 @@ class Camera(CameraOptions):
             address = f"{sub['scheme']}://{login}{address[sub.start('host') :]}"
         return self.model_copy(update={"address": address, "sub_address": None})
 
+    def is_rezoned(self, other: "Camera") -> bool:
+        """Whether the other differs at most in which faces count, and needs no new connection."""
+        keys = ("watch_zones", "ignore_zones", "min_face_px")
+        return self.model_copy(update={key: getattr(other, key) for key in keys}) == other
+
     def check(self) -> None:
         """Raise InputError now for what would fail at every attempt, such as a missing password."""
         for stream in filter(None, (self, self.sub_camera())):

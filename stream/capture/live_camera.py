@@ -96,6 +96,10 @@ class LiveCamera:
     def hand_over(self) -> None:
         self._leaves_s = time.monotonic() + HANDOVER_S
 
+    def rezone(self, camera: Camera) -> None:
+        """It takes effect between frames."""
+        self._camera = camera
+
     def watch(self, describer: Describer) -> Generator[Request | None, Any, None]:
         """Yields requests, and None whenever another camera may have a turn."""
         if not self._report:
@@ -107,6 +111,8 @@ class LiveCamera:
                 return
             if self._is_status_due():
                 yield from self._tell_status(watcher)
+            if self._streams.camera is not self._camera:
+                self._streams.rezone(self._camera)
             for sight in self._streams.step():
                 yield from self._see(watcher, sight)
             if self._goes_down(watcher):
@@ -118,7 +124,8 @@ class LiveCamera:
         yield Status(detail=REMOVED, is_last=True)
 
     def _start(self, describer: Describer) -> Watcher:
-        self._watcher = Watcher(ColourSensor(describer, self._camera), self._skipped, is_live=True)
+        self._sensor = ColourSensor(describer, self._camera)
+        self._watcher = Watcher(self._sensor, self._skipped, is_live=True)
         self._streams.start(self._watcher, describer)
         return self._watcher
 
@@ -144,6 +151,9 @@ class LiveCamera:
             if not self._is_up:
                 self._is_up, self._trouble = True, None
                 yield from self._tell_status(watcher)  # so that `camera_up` comes before any visit
+            if self._sensor.scope is not self._streams.camera:
+                self._sensor.scope = self._streams.camera
+                self._sensor.start(*sight.grey.shape)
             yield from watcher.see(sight, self._streams.clock(sight.time_s))
             self._delay_s = max(self._delay_s, self._streams.delay_s)
 

@@ -90,6 +90,13 @@ class Watch(Record):
     camera: Camera | Piece
 
 
+class Rezone(Record):
+    """A camera that is being watched has other zones, or another smallest face."""
+
+    kind: Literal["rezone"] = "rezone"
+    camera: Camera
+
+
 class Drop(Record):
     """Relieves a worker of a camera, or tells the classifier that the camera's worker has died."""
 
@@ -238,7 +245,7 @@ class Exited(Record):
     cause: str
 
 
-Order = Watch | Drop | Preview | Correct | Unname | Quit
+Order = Watch | Rezone | Drop | Preview | Correct | Unname | Quit
 Report = Beat | Loads | Logged | Output | Malformed | Corrected | Exited
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])

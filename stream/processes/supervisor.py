@@ -17,7 +17,7 @@ from tempfile import mkdtemp
 from canthus.models.errors import CanthusError, InputError
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.processes.children import INBOX_SIZE, Child, RepeatedLogFilter
-from canthus.stream.processes.control import Drop, Exited, Loads, Logged, Quit, Report, Task
+from canthus.stream.processes.control import Drop, Exited, Loads, Logged, Quit, Report, Rezone, Task
 from canthus.stream.processes.load import best_move
 from canthus.stream.sockets import check_platform
 
@@ -95,6 +95,15 @@ class Supervisor:
             for child in list(self.children):  # one may still be handing it over
                 if child is not worker and name in child.loads.loads:
                     child.send(Drop(camera=name))
+
+    def rezone(self, camera: Camera) -> None:
+        """Give a camera its new zones, with its visits going on."""
+        with self._placing:
+            if worker := self.holder(camera.name):
+                worker.cameras[camera.name] = camera
+            for child in list(self.children):  # one may still be handing it over
+                if child is worker or camera.name in child.loads.loads:
+                    child.send(Rezone(camera=camera))
 
     def renew(self, child: Child) -> None:
         """Have its process finish what it is doing, and another take its place."""

@@ -22,7 +22,7 @@ from canthus.stream.capture.live_camera import LiveCamera
 from canthus.stream.capture.replayed_piece import ReplayedPiece
 from canthus.stream.keys import Keys
 from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Ack, Hello, Refusal, Reply, Request
-from canthus.stream.processes.control import Drop, Loads, Order, Piece, Preview, Watch
+from canthus.stream.processes.control import Drop, Loads, Order, Piece, Preview, Rezone, Watch
 from canthus.stream.processes.load import REVIEW_S, Governor
 from canthus.stream.processes.parent import Parent
 from canthus.stream.sockets import Disconnected, Line
@@ -115,6 +115,8 @@ class Worker:
                     self._was_relieved = True
                 case Drop(camera=camera.name):
                     camera.is_removed = self._was_relieved = True
+                case Rezone(camera=rezoned) if rezoned.name == camera.name:
+                    camera.rezone(rezoned)
                 case Preview(camera=camera.name):
                     camera.show_preview(order.is_clean)
 

@@ -2,8 +2,10 @@
 
 import time
 
+import numpy as np
 import pytest
-from quiet_support import FPS, Driven, visits, write
+from quiet_support import FPS, Driven, room, visits, write
+from stage_support import photo
 
 from canthus.gallery.describe.describer import Describer
 from canthus.gallery.match.recognizer import Recognizer
@@ -121,3 +123,19 @@ def test_damaged_pictures_are_called_damaged(driven, tmp_path):
     (tmp_path / "door.ts").write_bytes(b"".join(p for n, p in enumerate(parts) if n % 30 != 29))
     with driven(tmp_path / "door.ts") as run:
         run.until(lambda: "damaged" in (run.health.warning or ""))
+
+
+def test_new_zones_leave_a_visit_going_and_reach_a_stream_that_rests(driven, tmp_path):
+    right = {"ignore_zones": [[[0.5, 0], [1, 0], [1, 1], [0.5, 1]]]}
+    scene = room((photo(1), 160, 140), (photo(2), 480, 140))
+
+    def picture_at(time_s):
+        return np.roll(scene, round(10 * min(time_s, 2)), axis=1)
+
+    main = write(tmp_path / "main.mp4", picture_at, 40)
+    with driven(main, write(tmp_path / "sub.mp4", picture_at, 40, **SUB)) as run:
+        run.until(lambda: len(run.story) == 2 and run.streams.skimmer.is_resting)
+        run.camera.rezone(Camera(**dict(run.streams.camera) | right))
+        run.until(lambda: len(run.story) > 2 and run.streams.skimmer.is_resting)
+        assert run.story[2:] == ["departed 2"] and run.streams.main.rounds == 0
+        assert run.states[run.states.index(True) :] == [True]

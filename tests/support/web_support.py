@@ -31,9 +31,9 @@ class Cameraless:
         )
         self.registry.give([])
 
-    def _swap(self, gone, fresh):
-        kept = [camera for camera in self.cameras if camera.name not in gone]
-        self.cameras = kept + [CameraHealth(name=camera.name) for camera in fresh]
+    def _swap(self, swap):
+        kept = [camera for camera in self.cameras if camera.name not in swap.gone]
+        self.cameras = kept + [CameraHealth(name=camera.name) for camera in swap.fresh]
 
     def health(self):
         return self.cameras

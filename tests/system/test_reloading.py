@@ -8,7 +8,7 @@ import subprocess
 from camera_support import wait_until
 from service_support import CANTHUS, Running, assert_story_is_straight
 
-from canthus.stream.service import LOCK_FILE
+from canthus.stream.service_lock import LOCK_FILE
 
 
 def test_sighup_changes_only_the_cameras_that_differ_and_a_mistake_changes_none(
@@ -43,6 +43,39 @@ def test_sighup_changes_only_the_cameras_that_differ_and_a_mistake_changes_none(
         assert downs == {"old": "it was removed", "turned": "its settings were changed"}
         assert run.finish(signal.SIGTERM) == 0
     assert_story_is_straight(run.events)
+
+
+def test_a_worker_and_a_classifier_heed_sighup_and_new_zones_take_no_camera_down(
+    enrolled, standing_video, blank_video, tmp_path
+):
+    def write(door, other):
+        config.write_text(
+            f"listen = '{bus}'\nconnect = '{bus}'\nstuck_after_s = 600\n"
+            f"[[cameras]]\nname = 'door'\naddress = '{standing_video}'\n{door}\n"
+            f"[[cameras]]\nname = '{other}'\naddress = '{blank_video}'\n"
+        )
+
+    config, bus = tmp_path / "canthus.toml", f"ipc://{tmp_path}/bus"
+    write("ignore_zones = [[[0, 0], [1, 0], [1, 1], [0, 1]]]", "old")
+    with (
+        Running("classifier", "--config", config, "--gallery", enrolled) as hub,
+        Running("worker", "--config", config) as host,
+    ):
+        hub.expect("camera_up", camera="old")
+        hub.expect("camera_up", camera="door")
+        write("min_face_px = 20", "new")
+        for each in (host, hub):
+            each.process.send_signal(signal.SIGHUP)
+            each.expect_note("the settings were read again")
+        hub.expect("camera_up", camera="new")
+        assert hub.expect("camera_down", camera="old")["detail"] == "it was removed"
+        hub.expect("identified", camera="door")
+        assert [e["camera"] for e in hub.events if e["type"] == "camera_down"] == ["old"]
+        assert sorted(hub.children()) == ["classifier"]
+
+        for worker in host.children().values():  # one that hangs is missed before it is replaced
+            worker.suspend()
+        assert hub.expect("camera_down", camera="door")["detail"] == "its worker does not answer"
 
 
 def test_closing_its_terminal_still_stops_it(enrolled, program):
