@@ -52,8 +52,8 @@ def enrol(what, photos):
     report(
         f"enrol {what}",
         matcher=matcher,
-        library=timed(lambda: gallery.enroll(next(fresh_names), photos)),
-        command=timed(command("enroll", next(fresh_names), *photos, *options)),
+        library=timed(lambda: gallery.enroll(next(fresh_names), photos), 3),
+        command=timed(lambda: command("enroll", next(fresh_names), *photos, *options)(), 3),
     )
 
 
@@ -63,7 +63,7 @@ def identify(what, photo):
         f"identify {what}",
         matcher=matcher,
         library=timed(lambda: found.append(len(gallery.identify(photo))), 3),
-        command=timed(command("identify", photo, *options)),
+        command=timed(command("identify", photo, *options), 3),
         faces=found[0],
     )
 

@@ -99,3 +99,10 @@ def score(shared, lines, scene, *fold):
     """What the scorer makes of events in JSON Lines, against a scene's truth."""
     program = [sys.executable, shared / "bench/score.py", scene / "truth.json", *fold]
     return json.loads(subprocess.check_output(program, input="\n".join(lines), text=True))
+
+
+def peer(shared, scene):
+    """The tuned peer's score on a scene, and what it cost."""
+    program = [sys.executable, shared / "bench/peer.py", "tuned", scene, shared / "models"]
+    done = subprocess.run(program, capture_output=True, text=True, check=True)
+    return score(shared, done.stdout.splitlines(), scene) | json.loads(done.stderr.splitlines()[-1])
