@@ -1,51 +1,65 @@
 """Whether one tracked face is alive or a picture, from how it has moved. Time is the frames' own.
 
-Each sample is compared with the one before, which is a step, and with an older one. A head changes
-gradually, and again and again. A cut, a hand or a key frame is one or two steps that stand out, and
-nothing that spans those counts.
+Each sample is compared with the one before, which is a step, and with an older one, which is a
+span. A head changes gradually, and again and again. A cut, a hand or a key frame is one or two
+steps that stand out, and nothing that spans those counts.
 """
 
 import math
 from collections import deque
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 
 import numpy as np
 
-from canthus.models.arrays import Floats
-from canthus.models.face.flatness import life_evidence, shift_fields
+from canthus.models.face.flatness import life_evidence, nose_aside, shift_fields
 from canthus.models.face.frames import Frame, Still
-from canthus.models.face.patches import SIDE, Crop, Moves, find_moves
+from canthus.models.face.patches import PUPILS_PX, SIDE, Crop, Moves, find_moves, to_frame
 from canthus.models.face.pose import Face, average_face
 
-SMALLEST_PX = 24.0
+SMALLEST_PX = 25.0
 """Between the pupils. On a smaller face, compression moves the patches as much as life does."""
-SAMPLE_S, IDLE_SAMPLE_S = 0.115, 0.39
-"""Between samples, and between those of a face that has long shown next to nothing."""
+SAMPLE_S, HASTY_SAMPLE_S, IDLE_SAMPLE_S = 0.115, 0.25, 0.39
+"""Between samples. Unless a name waits for it, a face that shows little gets fewer: while it is
+hasty, and once it has long shown nothing."""
 SHORT_S, LONG_S = 0.35, 0.95
-"""How much older the second sample is, by turns: for quick movements and for slow ones."""
+"""How long a span is, by turns: for quick movements and for slow ones."""
 WINDOW_S = 3.0
 """Evidence is gathered from this long."""
-BAR, SIGNS = 7.6, 4
-"""The mean of the strongest so many signs must reach this. tests/benchmarks/liveness.py sets it."""
+BAR, SIGNS = 6.3, 4
+"""The mean of the strongest so many signs must reach this. Under 1% of simulated prints did, of
+other people and seeds than tests/benchmarks/liveness.py reports on."""
 BAR_GROWTH, BAR_GROWS_S = 0.1, (2.0, 60.0)
 """A print that is shown for longer has more chances, so the bar rises by this power of the time."""
+HASTY_SPEED, HASTY_NOISE = 1.5, 1.6
+"""An encoder drags the blocks of a moving picture unevenly. At this many pupil distances a second
+or more, that makes so many times the evidence of a still one."""
+STEP_WORTH = 0.8
+"""Beside a span. An encoder's errors come and go, so they show in steps as much as in spans."""
 LEAST_FOUND = 0.5
 """With a smaller share of the patches found, two samples say nothing."""
-ABRUPT_MISFIT, ABRUPT_RATIO = 0.025, 1.5
+ABRUPT_MISFIT, ABRUPT_RATIO = 0.02, 1.5
 """A step is abrupt if its misfit is more than this much over this many times a usual step's."""
 ADRIFT_MISFIT = 0.2
-FLAT_SHARE, FLAT_AFTER_S, CLEAR_MISFIT = 0.55, 1.5, 0.06
-"""A flat face has stayed under this share of the bar, for this long, in a picture this clear."""
-TELLING_PUPILS, TELLING_GROWTH, TELLING_PX = 1.0, 1.3, 30.0
-"""It has moved this far or grown this many times, and mostly been this large. No head would have
-done so without showing a turn."""
+"""A step that fits worse than this may have missed the face's place."""
+SWING, SWING_STEPS, SWING_MISFIT = 0.25, 4, 0.08
+"""A head that turns too fast for its patches moves its nose aside by this much, in as many steps
+that each fit at least this ill. Hands and cuts have misled the finder by half as much."""
+PROMISING_SHARE = 0.7
+"""Of the bar. A face that has shown this much is neither flat nor given fewer samples."""
+FLAT_AFTER_S, CLEAR_MISFIT, CLEAR_PX = 1.5, 0.06, 30.0
+"""A flat face has been watched for this long, with steps that fit this well, mostly this large."""
+TELLING_PUPILS, TELLING_GROWTH = 1.0, 1.3
+"""It has also moved this far or grown this many times, which no head does without a turn."""
 
 
 @dataclass(frozen=True)
 class _Sample:
     time_s: float
     face: Face
+    velocity_px: complex = 0j
+    """Over its step, by the patches, which are far steadier than a finder's points."""
     step: float = 0.0
     """The evidence since the sample before."""
     misfit: float = 0.0
@@ -54,6 +68,11 @@ class _Sample:
     """How many steps back the older sample was, if there was one."""
     spanned: float = 0.0
     """The evidence since that."""
+
+    @property
+    def speed(self) -> float:
+        """In pupil distances a second."""
+        return abs(self.velocity_px) / self.face.pupils_px
 
 
 class Liveness:
@@ -69,19 +88,29 @@ class Liveness:
         """For how long there have been samples."""
         self._samples: deque[_Sample] = deque()
         self._crops: deque[tuple[float, Crop]] = deque()
-        self._most, self._is_long_turn = 0.0, False
+        self._strongest, self._is_long_turn = 0.0, False
 
     @property
     def is_adrift(self) -> bool:
-        """Whether the last step matched so ill that the next sample needs a find of its own."""
-        return bool(self._samples) and self._samples[-1].misfit > ADRIFT_MISFIT
+        """Whether the next sample needs a find of its own."""
+        return len(self._samples) < 2 or self._samples[-1].misfit > ADRIFT_MISFIT
+
+    def expected(self, time_s: float) -> Face:
+        """Where the face should be by now, unless it `is_adrift`."""
+        last = self._samples[-1]
+        shift_px = last.velocity_px * (time_s - last.time_s)
+        return Face(last.face.points_px + np.array([shift_px.real, shift_px.imag]))
 
     def is_due(self, face: Face, time_s: float, is_urgent: bool = False) -> bool:
         if self.verdict or face.pupils_px < SMALLEST_PX:
             return False
-        is_idle = self.verdict is False or self.watched_s > WINDOW_S
-        is_idle = is_idle and self.strength < FLAT_SHARE and not is_urgent
-        return time_s - self.examined_s >= (IDLE_SAMPLE_S if is_idle else SAMPLE_S)
+        pause_s = SAMPLE_S
+        if self._samples and self.strength < PROMISING_SHARE and not is_urgent:
+            if self.verdict is False or self.watched_s > WINDOW_S:
+                pause_s = IDLE_SAMPLE_S
+            elif self._samples[-1].speed >= HASTY_SPEED:
+                pause_s = HASTY_SAMPLE_S
+        return time_s - self.examined_s >= pause_s
 
     def examine(self, frame: Frame, face: Face, is_urgent: bool = False) -> None:
         """Take a sample of the face, which is at about this place, if one is due."""
@@ -100,40 +129,41 @@ class Liveness:
             self._crops.popleft()
         while len(self._samples) > 2 * SIGNS and now_s - self._samples[0].time_s > WINDOW_S:
             self._samples.popleft()
-        self._judge()
+        if len(self._samples) > 1:
+            self._judge()
 
     def _compare(self, now_s: float, crop: Crop) -> _Sample:
-        fields = shift_fields(crop.face)
-
-        def evidence(earlier: Crop) -> tuple[float, float]:
-            self.moves = moves = find_moves(crop, earlier)
-            is_found = moves.found_share > LEAST_FOUND
-            return life_evidence(fields, moves) if is_found else 0.0, moves.misfit
-
-        step, misfit = evidence(self._crops[-1][1])
-        self._is_long_turn = not self._is_long_turn
+        face, fields = crop.face, shift_fields(crop.face)
         ages_s = [now_s - time_s for time_s, _ in reversed(self._crops)]
-        wanted_s = LONG_S if self._is_long_turn and ages_s[-1] >= LONG_S else SHORT_S
-        span = next((n for n, age_s in enumerate(ages_s, 1) if age_s >= wanted_s), 0)
-        if span < 2:
-            return _Sample(now_s, crop.face, step, misfit)
-        return _Sample(now_s, crop.face, step, misfit, span, evidence(self._crops[-span][1])[0])
+
+        def steps_back(age_s: float) -> int:
+            return next((n for n, each_s in enumerate(ages_s, 1) if each_s >= age_s), 0)
+
+        def evidence(steps: int) -> tuple[float, Moves]:
+            self.moves = moves = find_moves(crop, self._crops[-steps][1])
+            return life_evidence(fields, moves) if moves.found_share > LEAST_FOUND else 0.0, moves
+
+        step, moves = evidence(1)
+        was_at = complex(*to_frame(self._crops[-1][1].face, moves.warp[:, 0] / PUPILS_PX))
+        self._is_long_turn = not self._is_long_turn
+        span = (self._is_long_turn and steps_back(LONG_S)) or steps_back(SHORT_S)
+        span, spanned = (span, evidence(span)[0]) if span > 1 else (0, 0.0)
+        velocity_px = (face.centre - was_at) / ages_s[0]
+        return _Sample(now_s, face, velocity_px, step, moves.misfit, span, spanned)
 
     def _judge(self) -> None:
         samples = list(self._samples)
-        if len(samples) < 2:
-            return
         usual = sorted(sample.misfit for sample in samples[1:])[2 * (len(samples) - 1) // 5]
         watched_s = min(max(self.watched_s, BAR_GROWS_S[0]), BAR_GROWS_S[1])
         bar = BAR * (watched_s / BAR_GROWS_S[0]) ** BAR_GROWTH
         self.strength = sum(sorted(_signs(samples, usual))[-SIGNS:]) / SIGNS / bar
-        self._most = max(self._most, self.strength)
-        is_clear = usual <= CLEAR_MISFIT and samples[-1].time_s - samples[0].time_s >= FLAT_AFTER_S
+        self.strength = max(self.strength, _swing(samples) / SWING)
+        self._strongest = max(self._strongest, self.strength)
         if self.strength >= 1:
             self.verdict = True
             self._crops.clear()
-        elif self.verdict is None and self._most < FLAT_SHARE and is_clear:
-            self.verdict = False if _has_travelled([s.face for s in samples]) else None
+        elif self._strongest < PROMISING_SHARE and usual <= CLEAR_MISFIT and _can_tell(samples):
+            self.verdict = False
 
 
 @cache
@@ -151,16 +181,29 @@ def _signs(samples: list[_Sample], usual_misfit: float) -> list[float]:
     abrupt = [s.misfit > ABRUPT_MISFIT + ABRUPT_RATIO * usual_misfit for s in samples]
     signs = []
     for end, sample in enumerate(samples[1:], 2):
-        sign = min(steps[end - 2 : end + 1])
+        sign = STEP_WORTH * min(steps[end - 2 : end + 1])
         if 0 < sample.span <= end and not any(abrupt[end - sample.span : end]):
             sign = max(sign, sample.spanned - max(jumps[end - sample.span : end]))
-        signs.append(sign)
+        speed = sum(each.speed for each in samples[max(0, end - 3) : end]) / 3
+        signs.append(sign / (1 + (HASTY_NOISE - 1) * min(1.0, speed / HASTY_SPEED)))
     return signs
 
 
-def _has_travelled(faces: list[Face]) -> bool:
-    sizes_px = sorted(face.pupils_px for face in faces)
-    centres_px: Floats = np.array([face.centre_px for face in faces])
+def _swing(samples: list[_Sample]) -> float:
+    """How far the nose has gone in the newest run of ill-fitting steps, less the two of a cut."""
+    run = list(takewhile(lambda sample: sample.misfit >= SWING_MISFIT, reversed(samples)))
+    if len(run) < SWING_STEPS:
+        return 0.0
+    asides = np.array([nose_aside(sample.face) for sample in samples[-len(run) - 1 :]])
+    return float(np.ptp(asides) - np.sort(np.abs(np.diff(asides)))[-2:].sum())
+
+
+def _can_tell(samples: list[_Sample]) -> bool:
+    """Whether a head that had moved as these did would have shown its depth."""
+    sizes_px = sorted(sample.face.pupils_px for sample in samples)
+    if samples[-1].time_s - samples[0].time_s < FLAT_AFTER_S:
+        return False
+    moved_px = max(abs(sample.face.centre - samples[-1].face.centre) for sample in samples)
     has_grown = sizes_px[-2] >= TELLING_GROWTH * sizes_px[1]  # the extremes may be flukes
-    has_moved = math.hypot(*np.ptp(centres_px, axis=0)) >= TELLING_PUPILS * sizes_px[-1]
-    return (has_grown or has_moved) and sizes_px[len(faces) // 2] >= TELLING_PX
+    has_moved = moved_px >= TELLING_PUPILS * sizes_px[-1]
+    return (has_grown or has_moved) and sizes_px[len(samples) // 2] >= CLEAR_PX

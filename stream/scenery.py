@@ -89,6 +89,10 @@ class Scenery:
         """Call it after each search."""
         self._pictures = [*self._pictures[-1:], frame.grey]
 
+    def let_go(self) -> None:
+        """Hold on to no decoder's frames, as none will come for a while."""
+        self._pictures = [picture.copy() for picture in self._pictures[-1:]]
+
     def covers(self, frame: Frame, face: Face) -> bool:
         """Whether this find is a fixture, which no track may take."""
         return any(
@@ -113,7 +117,8 @@ class Scenery:
         """Start a track for each fixture that turns out to move, and return those."""
         now_s, started = frame.time_s, []
         due = [one for one in self._fixtures if one.is_on_probation(now_s) and one.is_due(now_s)]
-        oldest = min(self._fixtures, key=lambda one: one.checked_s, default=None)
+        shown = (one for one in self._fixtures if not one.is_hidden)
+        oldest = min(shown, key=lambda one: one.checked_s, default=None)
         if oldest and oldest not in due and now_s - oldest.checked_s >= RECHECK_S:
             due.append(oldest)
         for fixture in due:
@@ -131,7 +136,7 @@ class Scenery:
         """The fixtures where a face has just been found, which are then due a check."""
         here = [one for one in self._fixtures if not _is_displaced(face, one.face)]
         for one in here:
-            one.checked_s = min(one.checked_s, time_s - RECHECK_S)
+            one.checked_s, one.is_hidden = min(one.checked_s, time_s - RECHECK_S), False
         return here
 
     def _has_come(self, frame: Frame, imprint: Imprint, tracker: Tracker) -> bool:

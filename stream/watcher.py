@@ -64,7 +64,12 @@ class Watcher:
     """For one source, whose frames come in order of time. Finish each exchange before the next."""
 
     def __init__(
-        self, sensor: Sensor, skipped: Counter[Reason] | None = None, *, is_live: bool = False
+        self,
+        sensor: Sensor,
+        skipped: Counter[Reason] | None = None,
+        *,
+        is_live: bool = False,
+        models: HeldModels | None = None,
     ) -> None:
         """Only a live one tells of faces that stay undecided."""
         self.takes_snapshots, self._is_live = False, is_live
@@ -75,7 +80,7 @@ class Watcher:
         self._shape: tuple[int, ...] = ()
         self._now_s = self._searched_s = -math.inf
         self._period_s, self._has_waited = 0.0, False
-        self._scenery, self._models = Scenery(sensor.describer.finder), HeldModels()
+        self._scenery, self._models = Scenery(sensor.describer.finder), models or HeldModels()
         warm_up()
 
     def is_search_due(self, time_s: float) -> bool:
@@ -99,6 +104,8 @@ class Watcher:
 
     def wait(self, time_s: float) -> Exchange:
         """In place of frames: the picture has not changed up to this time."""
+        if not self._has_waited:
+            self._scenery.let_go()
         self._now_s, self._has_waited = time_s, True
         for track in self._tracker.tracks:
             if not track.missed:
@@ -149,7 +156,6 @@ class Watcher:
 
     def reconsider(self) -> None:
         """The gallery has changed, so every face in view is due another look."""
-        self._models = HeldModels()
         for followed in self._followed.values():
             followed.attention = followed.attention.afresh(followed.attention.advice.visit)
 
@@ -231,8 +237,10 @@ class Watcher:
                 track.liveness = Liveness(liveness.watched_s)
         elif self._wants_sample(track, self._now_s):
             face = track.expected(self._now_s)
-            if liveness.is_adrift and track.seen_s < self._now_s:
+            if track.seen_s < self._now_s and liveness.is_adrift:
                 face = self._sensor.describer.finder.glance(frame, face) or face
+            elif track.seen_s < self._now_s and self._now_s - liveness.examined_s < LOST_S:
+                face = liveness.expected(self._now_s)
             liveness.examine(frame, face, self._awaits_life(track))
             if liveness.verdict and followed.attention.advice.is_held:
                 followed.attention.hurry()

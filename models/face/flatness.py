@@ -70,6 +70,18 @@ def life_evidence(fields: Floats, moves: Moves) -> float:
     return math.sqrt(max(as_head - max(as_pictures), 0.0))
 
 
+def nose_aside(face: Face) -> float:
+    """How far the nose is off the line from between the eyes to the mouth, in eye distances.
+
+    No affine map changes it, so on a picture it is only what the finder gets wrong.
+    """
+    left_eye, right_eye, tip, left_corner, right_corner = face.points_px @ (1, 1j)
+    eyes = (left_eye + right_eye) / 2
+    down = ((left_corner + right_corner) / 2 - eyes).conjugate()
+    width = ((right_eye - left_eye) * down).imag
+    return float(((tip - eyes) * down).imag / width) if width else 0.0
+
+
 def _products(
     fields: Floats, shifts: Floats, weights: Floats, shares: Floats, count: int
 ) -> Floats:

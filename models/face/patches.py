@@ -28,7 +28,8 @@ LEAST_LIKENESS = 0.6
 """A patch that correlates less is hidden, or shows something else."""
 FARTHEST_PX = 3.0
 """So does one that seems to be this far from where the warp puts it."""
-COARSE_ROUNDS, FINE_ROUNDS = 3, 2
+MOST_ROUNDS, SETTLED_PX = 3, 0.7
+"""Alignment stops at a step this short, over which a linear model of the picture holds."""
 ALIGNING_MISFIT, ALIGNING_DAMPING = 0.02, 0.05
 """Keep one perfect patch from deciding the warp, and a blank picture from moving it at all."""
 NOISE_SCALE, BY_MISFIT, BY_CONTRAST, BY_GAIN, BY_SIZE = 0.12, 0.9, -0.63, 0.8, -0.5
@@ -45,6 +46,8 @@ def _oval(side: int) -> Floats:
     return np.asarray(middles[((offsets / REACH_PUPILS) ** 2).sum(axis=1) <= 1])
 
 
+_ONE = np.uint32(1)
+"""Unsigned indices spare numba the test for negative ones."""
 _FINE, _COARSE = _oval(SIDE), _oval(SIDE // 2)
 PLACES = (_FINE - SIDE / 2) / PUPILS_PX
 """(patches, 2) u and v of each patch."""
@@ -111,24 +114,24 @@ def find_moves(first: Crop, second: Crop) -> Moves:
     """The two faces' points must agree to about a quarter of a pupil distance."""
     size = min(first.face.pupils_px, second.face.pupils_px, 2 * PUPILS_PX) / PUPILS_PX
     fitted = np.zeros((2, 6))
-    _align(first.coarse, second.coarse, _COARSE, fitted, 3, COARSE_ROUNDS)
-    _align(first.fine, second.fine, _FINE, fitted, 6, FINE_ROUNDS)
-    moves = _measure(first.fine, second.fine, _FINE, fitted)
+    _align(first.coarse, second.coarse, _COARSE, fitted, 3)
+    moves = _align(first.fine, second.fine, _FINE, fitted, 6)
     shifts_px, weights = _weigh(moves, first.contrast, second.contrast, _FINE, fitted, size)
     return Moves(fitted, shifts_px, weights, moves[:, 5])
 
 
-def _align(
-    first: Floats, second: Floats, middles: Floats, warp: Floats, terms: int, rounds: int
-) -> None:
-    """Improve so many of the warp's terms, in place."""
+def _align(first: Floats, second: Floats, middles: Floats, warp: Floats, terms: int) -> Floats:
+    """Improve so many of the warp's terms, in place. Returns `_measure` under the result."""
     side = len(first)
-    for _ in range(rounds):
+    for _ in range(MOST_ROUNDS):
         moves, step = _measure(first, second, middles, warp), np.zeros((2, terms))
         for doubt in (0.0, 1.0):
             normal, right = _normal_equations(moves, middles, side, step, doubt)
             cv2.solve(normal, right, step.reshape(-1, 1), cv2.DECOMP_CHOLESKY)
-        warp[:, :terms] += step * (SIDE / side)
+        _advance(warp, step, moves, middles, side)
+        if cv2.norm(step) < SETTLED_PX:
+            break
+    return moves
 
 
 def _blurred(picture: Floats, sigma: float) -> Floats:
@@ -156,21 +159,29 @@ def _shift(warp: Floats, x: float, y: float, side: int) -> tuple[float, float]:
 
 
 @compiled
-def _resample(picture: Floats, warp: Floats) -> Floats:
+def _resample(picture: Floats, warp: Floats, rim: int) -> Floats:
+    """All but so many pixels at the edges. Along a row the warp is a parabola."""
     side = len(picture)
-    result, last = np.empty_like(picture), side - 1.001
-    xs, ys = np.empty(side, np.float32), np.empty(side, np.float32)
-    for row in range(side):
-        for column in range(side):
-            across, down = _shift(warp, column + 0.5, row + 0.5, side)
-            xs[column] = min(max(column + across, 0.0), last)
-            ys[column] = min(max(row + down, 0.0), last)
-        for column in range(side):
-            x, y = np.uint32(xs[column]), np.uint32(ys[column])
-            right, below = xs[column] - np.float32(x), ys[column] - np.float32(y)
-            top = picture[y, x] + right * (picture[y, x + 1] - picture[y, x])
-            bottom = picture[y + 1, x] + right * (picture[y + 1, x + 1] - picture[y + 1, x])
-            result[row, column] = top + below * (bottom - top)
+    result, last = np.zeros((side, side), np.float32), np.float32(side - 1.001)
+    xs, ys, flat = np.empty(side, np.float32), np.empty(side, np.float32), picture.ravel()
+    for row in range(rim, side - rim):
+        x0, y0 = _shift(warp, 0.5, row + 0.5, side)
+        x1, y1 = _shift(warp, 1.5, row + 0.5, side)
+        x2, y2 = _shift(warp, 2.5, row + 0.5, side)
+        bend_x, bend_y = (x2 - 2 * x1 + x0) / 2, (y2 - 2 * y1 + y0) / 2
+        for at in range(side):
+            xs[at] = x0 + at * (1 + x1 - x0 + (at - 1) * bend_x)
+            ys[at] = row + y0 + at * (y1 - y0 + (at - 1) * bend_y)
+        for column in range(np.uint32(rim), np.uint32(side - rim)):
+            x, y = xs[column], ys[column]
+            x, y = (last if x > last else x), (last if y > last else y)
+            x, y = (x if x > 0 else np.float32(0)), (y if y > 0 else np.float32(0))
+            left, top = np.uint32(x), np.uint32(y)
+            right, below = x - np.float32(left), y - np.float32(top)
+            upper, lower = top * np.uint32(side) + left, (top + _ONE) * np.uint32(side) + left
+            a = flat[upper] + right * (flat[upper + _ONE] - flat[upper])
+            b = flat[lower] + right * (flat[lower + _ONE] - flat[lower])
+            result[row, column] = a + below * (b - a)
     return result
 
 
@@ -180,9 +191,10 @@ def _measure(first: Floats, unwarped: Floats, middles: Floats, warp: Floats) -> 
 
     Returns (patches, 6): the shift, the gradients' xx, xy and yy, and the likeness after the shift.
     """
-    second, side = _resample(unwarped, warp), len(first)
+    side, rim = len(first), max(1, int(middles[0, 1]) - CELL)
+    second = _resample(unwarped, warp, rim - 1)
     sums = np.zeros((side // CELL, 7, side), np.float32)
-    for row in range(1, side - 1):
+    for row in range(rim, side - rim):
         into = sums[row // CELL]
         for column in range(side - 2):
             x = first[row, column + 2] - first[row, column]
@@ -244,6 +256,17 @@ def _normal_equations(
     for i in range(2 * terms):
         normal[i, i] += ALIGNING_DAMPING
     return normal, right
+
+
+@compiled
+def _advance(warp: Floats, step: Floats, moves: Floats, middles: Floats, side: int) -> None:
+    """Add a step to the warp, and take it out of the patches' shifts."""
+    for term in range(step.shape[1]):
+        for axis in range(2):
+            warp[axis, term] += step[axis, term] * SIDE / side
+            for patch in range(len(middles)):
+                basis = _terms(middles[patch, 0], middles[patch, 1], side)
+                moves[patch, axis] -= step[axis, term] * basis[term]
 
 
 @compiled

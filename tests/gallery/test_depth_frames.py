@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,6 +20,7 @@ from canthus.gallery.media.depth_frames import (
     read_depth_picture,
 )
 from canthus.gallery.media.mesh_files import read_mesh
+from canthus.gallery.media.photos import read_photo
 from canthus.models.errors import InputError, Reason
 from canthus.models.shape.depth_camera import DepthFrame
 from canthus.models.shape.scan_alignment import head_mesh
@@ -236,6 +238,17 @@ def test_someone_who_takes_anothers_place_does_not_take_their_name(kit, crowd):
     kinds = ("identified", "departed")
     assert camera.story == [(kind, f"head {number}") for kind in kinds for number in (5, 6)]
     assert camera.events[2].media_time < camera.events[1].media_time
+
+
+def test_depth_tells_a_face_from_its_picture_at_once(kit, crowd, cast):
+    camera = Watching(crowd, Scope(require_live=True))
+    depth, _ = room()
+    colour = cv2.resize(read_photo(cast.photo(1)), depth.shape[::-1])
+    printed = DepthFrame(np.full_like(depth, 600), LENS, colour)
+    settle(camera.watcher.see(DepthPicture.of(printed, 0)), camera.ask)
+    assert not camera.watcher.has_visits
+    camera.see(visitor(kit, 5))
+    assert [(event.type, event.live) for event in camera.events] == [("identified", True)]
 
 
 def test_zones_apply_to_depth(kit, crowd):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from canthus.app.synthetic import film
-from canthus.app.synthetic.camera import BACKDROP, Pose, photograph
+from canthus.app.synthetic.camera import BACKDROP, Pose, Shot, paint, photograph
 from canthus.app.synthetic.heads import head
 from canthus.models.face.frames import Still
 from canthus.stream.capture.encoding import Encoder
@@ -32,6 +32,25 @@ def wall(*pasted):
         shift = np.array([[1.0, 0, x - picture.shape[1] / 2], [0, 1, y - picture.shape[0] / 2]])
         cv2.warpAffine(picture, shift, (WIDTH, HEIGHT), room, borderMode=cv2.BORDER_TRANSPARENT)
     return room
+
+
+def restless_head(number, pupils_px, seconds, turn_deg=10):
+    """Pictures of a head that turns and nods by up to this much, and shifts a little."""
+    rng, side = np.random.default_rng(number), 16 * (pupils_px // 3 + 1)
+    rates, phases = rng.uniform(1.5, 3.5, 3), rng.uniform(0, 6.3, 3)
+    for time_s in np.arange(0, seconds, 1 / FPS):
+        yaw, pitch, shift = np.sin(rates * time_s + phases) * (
+            turn_deg,
+            turn_deg / 2,
+            pupils_px / 8,
+        )
+        picture = np.full((side, side, 3), BACKDROP, np.uint8)
+        paint(
+            picture,
+            head(number),
+            Shot((side / 2 + shift, 0.45 * side), pupils_px, Pose(yaw, pitch)),
+        )
+        yield cv2.add(picture, rng.normal(0, 2, (side, side, 1)).repeat(3, 2), dtype=cv2.CV_8U)
 
 
 def write_standing(path, shots):
