@@ -27,12 +27,12 @@ SHORT_S, LONG_S = 0.35, 0.95
 """How long a span is, by turns: for quick movements and for slow ones."""
 WINDOW_S = 3.0
 """Evidence is gathered from this long."""
-BAR, SIGNS = 6.3, 4
+BAR, SIGNS = 6.1, 4
 """The mean of the strongest so many signs must reach this. Under 1% of simulated prints did, of
 other people and seeds than tests/benchmarks/liveness.py reports on."""
 BAR_GROWTH, BAR_GROWS_S = 0.1, (2.0, 60.0)
 """A print that is shown for longer has more chances, so the bar rises by this power of the time."""
-HASTY_SPEED, HASTY_NOISE = 1.5, 1.6
+HASTY_SPEED, HASTY_NOISE = 1.5, 1.5
 """An encoder drags the blocks of a moving picture unevenly. At this many pupil distances a second
 or more, that makes so many times the evidence of a still one."""
 STEP_WORTH = 0.8
@@ -41,11 +41,11 @@ LEAST_FOUND = 0.5
 """With a smaller share of the patches found, two samples say nothing."""
 ABRUPT_MISFIT, ABRUPT_RATIO = 0.02, 1.5
 """A step is abrupt if its misfit is more than this much over this many times a usual step's."""
-ADRIFT_MISFIT = 0.2
-"""A step that fits worse than this may have missed the face's place."""
-SWING, SWING_STEPS, SWING_MISFIT = 0.25, 4, 0.08
+ADRIFT_MISFIT = 0.08
+"""After a step that fits worse than this, the face has turned or been missed, and is found anew."""
+SWING, SWING_STEPS = 0.25, 4
 """A head that turns too fast for its patches moves its nose aside by this much, in as many steps
-that each fit at least this ill. Hands and cuts have misled the finder by half as much."""
+that are all adrift. Hands and cuts have misled the finder by half as much."""
 PROMISING_SHARE = 0.7
 """Of the bar. A face that has shown this much is neither flat nor given fewer samples."""
 FLAT_AFTER_S, CLEAR_MISFIT, CLEAR_PX = 1.5, 0.06, 30.0
@@ -108,7 +108,7 @@ class Liveness:
         if self._samples and self.strength < PROMISING_SHARE and not is_urgent:
             if self.verdict is False or self.watched_s > WINDOW_S:
                 pause_s = IDLE_SAMPLE_S
-            elif self._samples[-1].speed >= HASTY_SPEED:
+            elif self._samples[-1].speed >= HASTY_SPEED and not self.is_adrift:
                 pause_s = HASTY_SAMPLE_S
         return time_s - self.examined_s >= pause_s
 
@@ -191,7 +191,7 @@ def _signs(samples: list[_Sample], usual_misfit: float) -> list[float]:
 
 def _swing(samples: list[_Sample]) -> float:
     """How far the nose has gone in the newest run of ill-fitting steps, less the two of a cut."""
-    run = list(takewhile(lambda sample: sample.misfit >= SWING_MISFIT, reversed(samples)))
+    run = list(takewhile(lambda sample: sample.misfit > ADRIFT_MISFIT, reversed(samples)))
     if len(run) < SWING_STEPS:
         return 0.0
     asides = np.array([nose_aside(sample.face) for sample in samples[-len(run) - 1 :]])

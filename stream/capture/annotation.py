@@ -22,7 +22,7 @@ Colour = tuple[int, int, int]
 NAMED, UNKNOWN, UNDECIDED = (22, 138, 72), (190, 104, 0), (92, 100, 112)
 RAY, ENDOCANTHION = (110, 230, 255), (255, 60, 90)
 LEFTOVER, METER = (255, 235, 60), (40, 40, 40)
-LIVE_LABELS = {True: ("live", NAMED), False: ("flat", (190, 30, 45))}
+LIVE_LABELS = {True: ("live", (20, 100, 200)), False: ("flat", (190, 30, 45))}
 LONGEST_LABEL = 40
 WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "Hiragino Sans GB.ttc", "msyh.ttc")
 """Looked for among the system's fonts, for Chinese, Japanese and Korean names."""

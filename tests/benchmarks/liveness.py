@@ -59,7 +59,8 @@ def watched(frames, require_live):
             next((after_s for after_s, _, verdict in seen if verdict), None),
             any(verdict is False for *_, verdict in seen),
         )
-        for seen in faces.values()
+        for track, seen in faces.items()
+        if stage.watcher._sensor.is_real(track)
     ]
 
 
