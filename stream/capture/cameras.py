@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 from urllib.parse import quote, unquote
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from canthus.models.errors import InputError
 from canthus.stream.capture.secrets import read_secret
@@ -56,6 +56,11 @@ def _aspect(aspect: str) -> str:
     return aspect
 
 
+def _unquoted(value: object) -> object:
+    """Pydantic takes "90" for any other number, but not for one of a few."""
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
 def _fingerprint(text: str) -> str:
     digits = re.sub(r"[\s:]", "", text)
     if not re.fullmatch("[0-9a-fA-F]{64}", digits):
@@ -90,7 +95,7 @@ class Scope(BaseModel):
     ignore_zones: tuple[Zone, ...] = ()
     require_live: bool = False
     """Whether a face is named only once it has shown that it is no flat picture."""
-    rotate: Literal[0, 90, 180, 270] = 0
+    rotate: Annotated[Literal[0, 90, 180, 270], BeforeValidator(_unquoted)] = 0
     """Degrees to turn the picture clockwise."""
     aspect: Annotated[str, AfterValidator(_aspect)] | None = None
     """The true shape of a squeezed picture before it is turned, such as "16:9"."""

@@ -43,6 +43,10 @@ def test_paths_start_from_the_files_folder(tmp_path):
     assert list(map(str, paths)) == [str(tmp_path / name) for name in expected]
 
 
+def test_a_turn_may_be_in_quotes_like_any_number(tmp_path):
+    assert read(tmp_path, TEXT.replace('"clip"', '"clip"\nrotate = "90"')).cameras[1].rotate == 90
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
     assert read(tmp_path, TEXT.replace("\n", "\r\n").encode(encoding)) == read(tmp_path, TEXT)
