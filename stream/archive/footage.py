@@ -46,6 +46,8 @@ class Footage:
     stream_time: datetime | None = None
     """The start by the recorder's clock. It and the next are local if they have no offset."""
     container_time: datetime | None = None
+    changed_s: float = 0.0
+    """When the file was last written to, in seconds since 1970."""
     start: Start | None = None
     """What wall_clock.py makes of those and of its name."""
     scope: Scope = field(default_factory=Scope)
@@ -76,6 +78,8 @@ def open_footage(found: Sequence[Found], refuse: Refuse) -> list[Footage]:
             footage.append(_opened(path, text(name if uses[name] == 1 else path)))
         except InputError as error:
             refuse(error)
+        except OSError as error:
+            refuse(InputError(path, str(error.strerror).lower(), "check the path"))
     return footage
 
 
@@ -86,8 +90,8 @@ def _opened(path: Path, name: str) -> Footage:
     with Recording(path) as video:
         first = next(video.recorder_clock(), None)
         stream_time = first[1] - timedelta(seconds=first[0]) if first else None
-        duration_s = video.duration_s or 0.0
-        return Footage(path, name, duration_s, video.is_seekable, stream_time, video.made_at)
+        times = stream_time, video.made_at, path.stat().st_mtime
+        return Footage(path, name, video.duration_s or 0.0, video.is_seekable, *times)
 
 
 def _videos_under(folder: Path, refuse: Refuse) -> list[Path]:

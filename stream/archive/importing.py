@@ -68,7 +68,11 @@ class Import(Replay):
                 self._refuse(InputError(item.path, *_UNDATED))
                 continue
             camera, start_s = self.camera or cameras[item.path], item.start.time.timestamp()
-            stamp, content = _stamp(item.path), _content(item.path)
+            try:
+                stamp, content = _stamp(item.path), _content(item.path)
+            except OSError as error:  # a full recorder deletes its oldest files
+                self._refuse(InputError(item.path, str(error.strerror).lower(), "check the path"))
+                continue
             recording = Imported(item.path.resolve(), stamp, content, camera, start_s)
             if not self.again and imports.is_known(self._journal, recording):
                 self.known += 1

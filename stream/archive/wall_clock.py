@@ -85,7 +85,7 @@ def _likeliest(
     """Chooses within the repeated hour, by a witness who is sure or by when the file was closed."""
     if len(times) > 1:
         sure = [others[0] for others in told.values() if len(others) == 1]
-        closed = datetime.fromtimestamp(item.path.stat().st_mtime, UTC)
+        closed = datetime.fromtimestamp(item.changed_s, UTC)
         ending = closed - timedelta(seconds=item.duration_s)
         for other in (*sure, ending):
             exact = [time for time in times if abs((other - time).total_seconds()) <= AGREEMENT_S]
@@ -99,9 +99,10 @@ def _likeliest(
 def _sees_the_clocks_go_back(item: Footage, shift: timedelta) -> bool:
     if not (start := item.stream_time):
         return False
-    with Recording(item.path) as video:
+    with suppress(InputError), Recording(item.path) as video:  # the replay tells of it
         readings = video.recorder_clock()
         return any(time < start + timedelta(seconds=s) - shift / 2 for s, time in readings)
+    return False
 
 
 def _part_the_repeated_hour(
@@ -113,7 +114,7 @@ def _part_the_repeated_hour(
     for item in footage:
         if item.path.parent in places and item.name in starts and item.name not in names:
             series[item.path.parent, _form(item.path)].append(item)
-    for item, repeat in sorted(doubtful, key=lambda pair: pair[0].path.stat().st_mtime):
+    for item, repeat in sorted(doubtful, key=lambda pair: pair[0].changed_s):
         earlier = series[item.path.parent, _form(item.path)]
         twins = [other for other in earlier if _overlap(item, other, starts)]
         if twins:
@@ -168,8 +169,9 @@ def _are_export_times(footage: Sequence[Footage], own: dict[str, Start]) -> bool
 def _length_s(item: Footage) -> float:
     if item.is_seekable or item.path.is_dir():
         return item.duration_s
-    with Recording(item.path) as video:
-        times_s = [record.time_s for record in video.packets()] or [0.0]
+    times_s = [0.0]
+    with suppress(InputError), Recording(item.path) as video:  # the replay tells of it
+        times_s = [record.time_s for record in video.packets()] or times_s
     return max(times_s) * len(times_s) / max(len(times_s) - 1, 1)
 
 

@@ -17,6 +17,7 @@ from store_support import visit
 from visit_support import import_stays
 from web_browser import log_in
 
+from canthus.stream.archive import importing
 from canthus.stream.journal.journal import Journal
 
 
@@ -128,6 +129,23 @@ def test_bad_files_settings_a_growing_file_and_a_second_go(canthus, in_berlin, w
     assert not (tmp_path / "mistyped").exists()
     for wrong in (("--camera", " "), ("--zone", "Mars"), ("--start", "soon")):
         assert canthus("import", folder, *wrong).status == 2
+
+
+def test_a_file_that_the_recorder_deletes_meanwhile_gets_a_line(
+    canthus, in_berlin, tmp_path, monkeypatch
+):
+    def open_and_lose_one(*arguments):
+        footage = open_footage(*arguments)
+        oldest.unlink()
+        return footage
+
+    oldest = put(tmp_path / "door/20261025_023000.mp4", encoded(blank(1)))
+    put(tmp_path / "door/20261025_080000.mp4", encoded(blank(1)))
+    open_footage = importing.open_footage
+    monkeypatch.setattr(importing, "open_footage", open_and_lose_one)
+    outcome = canthus("import", tmp_path / "door", "--jobs", 1)
+    assert (outcome.status, outcome.records[0]["imported"]) == (1, 1)
+    assert any("023000.mp4: no such file" in line for line in outcome.errors)
 
 
 def test_replay_says_where_its_times_are_from(canthus, in_berlin, walks, tmp_path):
