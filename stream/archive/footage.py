@@ -101,7 +101,8 @@ def _videos_under(folder: Path, refuse: Refuse) -> list[Path]:
         if (suffix := path.suffix.lower()) in _STILL_SUFFIXES:
             pictures.append(path)
         else:
-            (videos if suffix in VIDEO_SUFFIXES or _plays(path) else others).append(path)
+            is_named_so = suffix in VIDEO_SUFFIXES and not path.is_fifo()
+            (videos if is_named_so or _plays(path) else others).append(path)
     is_frames = any(path.parent == folder for path in pictures)
     if not videos or (is_frames and all(path.suffix.lower() == ".gif" for path in videos)):
         return []

@@ -38,7 +38,7 @@ def test_videos_are_known_by_what_they_hold(tmp_path, caplog):
     with (tmp_path / "list.m3u8").open("a") as playlist:
         playlist.write("#EXT-X-ENDLIST\n")
     Image.new("RGB", (64, 64)).save(tmp_path / "thumbnail.jpg")
-    os.mkfifo(tmp_path / "pipe")
+    os.mkfifo(tmp_path / "pipe.mp4")
     (tmp_path / "loop").symlink_to(tmp_path)
 
     assert found(tmp_path) == (
@@ -49,7 +49,7 @@ def test_videos_are_known_by_what_they_hold(tmp_path, caplog):
         "/list.m3u8: a playlist is played only if it is named by itself",
         "/loop: a link to a folder is not followed; name it as well",
         ": passed over as pictures: thumbnail.jpg",
-        ": passed over as no videos: index.dat, list.m3u8, notes.txt, pipe",
+        ": passed over as no videos: index.dat, list.m3u8, notes.txt, pipe.mp4",
     ]
 
 
