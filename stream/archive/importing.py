@@ -130,5 +130,9 @@ def _content(path: Path) -> str:
         with file.open("rb") as opened:
             for at in (0, size // 2, max(0, size - _SAMPLE_BYTES)):
                 opened.seek(at)
-                digest.update(opened.read(_SAMPLE_BYTES))
+                digest.update(sample := opened.read(_SAMPLE_BYTES))
+            # Some recorders make a file at its full size and then fill it, which samples miss.
+            if not sample.strip(b"\0"):
+                opened.seek(0)
+                digest.update(hashlib.file_digest(opened, "sha256").digest())
     return digest.hexdigest()[:32]

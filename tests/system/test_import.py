@@ -148,6 +148,16 @@ def test_a_file_that_the_recorder_deletes_meanwhile_gets_a_line(
     assert any("023000.mp4: no such file" in line for line in outcome.errors)
 
 
+def test_a_file_that_is_filled_in_at_its_full_size_is_watched_again(
+    canthus, in_berlin, walks, tmp_path
+):
+    for pictures, people in ((walks[1], "1"), (walks[1] + walks[2], "12")):
+        content = hikvision(pictures, datetime(2026, 12, 29, 8))
+        put(tmp_path / "door/hiv00000.mp4", content.ljust(1 << 23, b"\0"))
+        assert canthus("import", tmp_path / "door", "--jobs", 1).status == 0
+        assert "".join(one["person"]["name"][-1] for one in canthus("visits").records) == people
+
+
 def test_replay_says_where_its_times_are_from(canthus, in_berlin, walks, tmp_path):
     video = put(tmp_path / "entrance_20261229_080000.mp4", encoded(walks[1]))
     for options, start, whose in (
