@@ -35,6 +35,8 @@ class Alert(BaseModel):
     track: str
     time: AwareDatetime
     person: EventPerson | None
+    live: bool | None = None
+    """As its event has it."""
     quiet_s: float | None
     """Since the last alert of this type, person and camera, if there was one."""
     picture: str | None = None
@@ -90,6 +92,7 @@ class Alerts:
             track=news.track,
             time=news.time or datetime.now(UTC),
             person=news.person,
+            live=news.live if isinstance(news, Event) else None,
             quiet_s=self._quiet_s(kind, news),
         )
         self._raised.append((time.monotonic(), alert))

@@ -38,10 +38,14 @@ class Discovery:
         visitor = _state(topics.camera(name), who) | up | {"icon": "mdi:cctv", "force_update": True}
         occupancy = _state(topics.occupancy(name), "'ON' if value_json.occupied else 'OFF'")
         occupancy |= up | {"device_class": "occupancy"}
+        life = "'live' if value_json.live else 'unproven' if value_json.live is none else 'flat'"
+        liveness = _state(topics.liveness(name), life) | up | {"icon": "mdi:face-recognition"}
+        liveness |= {"device_class": "enum", "options": ["live", "flat", "unproven"]}
         stranger = {"state_topic": topics.strangers(name), "event_types": ["stranger", "undecided"]}
         return (
             self._entity("sensor", id, name, visitor)
             | self._entity("binary_sensor", id, f"{name} occupancy", occupancy)
+            | self._entity("sensor", f"{id}--live", f"{name} liveness", liveness)
             | self._entity("event", id, f"{name} stranger", stranger)
             | self._image(id, f"{name} visitor", topics.camera(name), topics.camera(name))
             | self._image(

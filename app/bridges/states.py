@@ -12,11 +12,12 @@ from canthus.app.bridges.topics import NOBODY, OFFLINE, ONLINE, Message, Message
 from canthus.stream.events import Event, EventPerson, EventType
 from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.notices import Notice
-from canthus.stream.processes.control import CameraHealth
+from canthus.stream.processes.control import REMOVED, CameraHealth
 from canthus.stream.service import Service
 
 _CAMERA_STATES = (EventType.CAMERA_UP, EventType.CAMERA_DOWN)
 _VERDICTS = (EventType.IDENTIFIED, EventType.UNKNOWN)
+_OF_VISITS = (*_VERDICTS, EventType.DEPARTED)
 _MOST_NOTICES = 1000
 """More than this only wait during an outage, after which everything is read afresh."""
 _MOST_INTERRUPTED = 10
@@ -51,7 +52,8 @@ class States:
         """
         self._retained = {topic: "" if text == BLANK else text for topic, text in held.items()}
         self._names, self._basis = {}, None
-        self._known_cameras = {name: self._is_posted(name) for name in self._journal.cameras()}
+        names = [name for name in self._journal.cameras() if not self._is_removed(name)]
+        self._known_cameras = {name: self._is_posted(name) for name in names}
 
     def changes(self, position: int) -> list[Message]:
         """As of the last event that was delivered, but occupancy as of now."""
@@ -74,7 +76,9 @@ class States:
 
     def after(self, event: Event) -> list[Message]:
         topics, changed = self._topics, Messages()
-        if event.type in _CAMERA_STATES:
+        if event.type is EventType.CAMERA_DOWN and event.detail == REMOVED:
+            self._known_cameras.pop(event.camera, None)
+        elif event.type in _CAMERA_STATES:
             self._known_cameras[event.camera] = False
         elif event.camera and event.camera not in self._known_cameras:
             self._known_cameras[event.camera] = self._is_posted(event.camera)
@@ -86,10 +90,18 @@ class States:
                 changed[topics.person(event.person.id)] = event.model_dump_json()
         elif event.corrected:  # it may stand in for a verdict that never came
             self._read_again(event.person)
+        if event.type in _OF_VISITS:
+            changed[topics.liveness(event.camera)] = _liveness(event)
         if event.person and _is_sighting(event):
             changed[topics.last_seen(event.person.id)] = _sighting(event)
         self._retained |= changed
         return [(topic, text, True) for topic, text in changed.items()]
+
+    def _is_removed(self, camera: str) -> bool:
+        last = self._journal.latest(limit=1, filters=Filters([camera]))
+        return any(
+            event.type is EventType.CAMERA_DOWN and event.detail == REMOVED for event in last
+        )
 
     def _is_posted(self, camera: str) -> bool:
         """Such a camera is never up or down, and counts as online."""
@@ -132,6 +144,8 @@ class States:
         for name, up in cameras.items():
             wanted |= self._discovery.camera(name)
             wanted[topics.camera(name)] = self._last_arrival(Filters(cameras=[name]), position)
+            last = self._journal.latest(position + 1, 1, Filters([name], types=_OF_VISITS))
+            wanted[topics.liveness(name)] = _liveness(last[0]) if last else NOBODY
             wanted[topics.camera_status(name)] = ONLINE if up else OFFLINE
         return wanted
 
@@ -169,5 +183,9 @@ def _is_sighting(event: Event) -> bool:
     return event.type is not EventType.DEPARTED or event.duration is not None
 
 
+def _liveness(event: Event) -> str:
+    return event.model_dump_json(include={"time", "track", "live", "reason"})
+
+
 def _sighting(event: Event) -> str:
-    return event.model_dump_json(include={"time", "camera", "track", "corrected"})
+    return event.model_dump_json(include={"time", "camera", "track", "corrected", "live"})

@@ -19,7 +19,14 @@ MAX_PREFIX_LEVELS = 5
 ONLINE, OFFLINE = "online", "offline"
 NOBODY = "{}"
 """In place of an event. An empty payload would leave the last name showing in Home Assistant."""
-_RETAINED_FOR_CAMERAS = ("+", "+/status", "+/occupancy", "+/picture", "+/strangers/picture")
+_RETAINED_FOR_CAMERAS = (
+    "+",
+    "+/status",
+    "+/occupancy",
+    "+/live",
+    "+/picture",
+    "+/strangers/picture",
+)
 
 
 def slug(text: str) -> str:
@@ -76,6 +83,9 @@ class Topics:
 
     def occupancy(self, camera: str) -> str:
         return f"{self.camera(camera)}/occupancy"
+
+    def liveness(self, camera: str) -> str:
+        return f"{self.camera(camera)}/live"
 
     def strangers(self, camera: str) -> str:
         return f"{self.camera(camera)}/strangers"

@@ -132,7 +132,9 @@ def _merged(earlier: Event, later: Event, verdict: Event) -> Event:
     last = max(later, earlier, key=lambda event: event.media_time or 0)
     where = {"time": last.time, "media_time": last.media_time, "box": last.box}
     duration = round((last.media_time or 0) - began_s, 3)
-    return verdict.model_copy(update={"track": earlier.track, "duration": duration, **where})
+    told = [event.live for event in (earlier, later) if event.live is not None]
+    whole = {"track": earlier.track, "duration": duration, "live": max(told, default=None)}
+    return verdict.model_copy(update=whole | where)
 
 
 def _overlap(a: Box | None, b: Box | None) -> float:

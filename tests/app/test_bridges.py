@@ -19,7 +19,7 @@ from canthus.app.integrations import WebhookSettings, attached
 from canthus.stream.journal.backups import back_up
 from canthus.stream.journal.journal import Journal
 from canthus.stream.journal.restoring import restore
-from canthus.stream.processes.control import CameraHealth
+from canthus.stream.processes.control import REMOVED, CameraHealth
 
 NAMES = ["Zoë", "李明", "王芳", "a/b+#", "{{ 1 }}", "unknown"]
 
@@ -37,7 +37,7 @@ def sensors(retained):
     for topic, payload in retained.items():
         if re.fullmatch(r"homeassistant/sensor/[\w-]+/[\w-]+/config", topic, re.ASCII):
             config = json.loads(payload)
-            if config.get("device_class") == "timestamp":
+            if config.get("device_class"):
                 continue
             state = retained.get(config["state_topic"])
             template = jinja2.Template(config["value_template"])
@@ -94,6 +94,37 @@ def test_discovery_events_renaming_and_forgetting(broker, service):
         assert sensors(broker.retained())["车库/+"] is None
         prune(journal, days=1e-9)
         eventually(lambda: sensors(broker.retained())["door"] is None)
+
+
+def test_a_cameras_liveness_follows_its_latest_visit_and_goes_with_the_camera(broker, service):
+    def state():
+        retained = broker.retained()
+        config = json.loads(retained["homeassistant/sensor/canthus/camera_door--live/config"])
+        value = json.loads(retained[config["state_topic"]])
+        return jinja2.Template(config["value_template"]).render(value_json=value)
+
+    journal, ann = service.journal, add_person(service.journal.store, "Ann")
+    service.cameras = [CameraHealth(name="door", up=True)]
+    with broker.listening() as heard, attached(service, mqtt=broker.settings):
+        eventually(lambda: broker.retained().get("canthus/status") == "online")
+        assert state() == "None"
+        journal.append([visit(ann, live=True)])
+        eventually(lambda: state() == "live")
+        (alert,) = eventually(lambda: [m.payload for m in heard if m.topic == "canthus/alerts"])
+        assert json.loads(alert)["live"] is True
+        journal.append([visit()])
+        eventually(lambda: state() == "unproven")
+        journal.append([visit(type="departed", live=False, reason="flat")])
+        eventually(lambda: state() == "flat")
+    with attached(service, mqtt=broker.settings):
+        eventually(lambda: broker.retained().get("canthus/status") == "online")
+        assert state() == "flat"
+        service.cameras = []
+        journal.append([visit(type="camera_down", track=None, detail=REMOVED)])
+        eventually(lambda: not any("door" in topic for topic in broker.retained()))
+    with attached(service, mqtt=broker.settings):
+        eventually(lambda: broker.retained().get("canthus/status") == "online")
+        assert not any("door" in topic for topic in broker.retained())
 
 
 def test_nothing_is_lost_while_the_broker_or_the_service_is_away(broker, service, endpoint):

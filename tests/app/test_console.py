@@ -185,6 +185,19 @@ def test_visits_and_each_days_first_in_and_last_out(page, web):
     assert "09:00:00+13:00" in download.value.path().read_text("utf-8-sig")
 
 
+def test_a_visit_says_whether_its_face_was_live(page, web):
+    journal = web.service.journal
+    ended = {"type": "departed", "duration": 3}
+    journal.append([visit(**ended), visit(**ended, live=False, reason="flat")])
+    journal.append([visit(journal.store.people()[0], **ended, live=True)])
+    log_in(page, web.base_url, "visits")
+    for name in ("Visits", "Events"):
+        go(page, name)
+        flat = rows(page, name).filter(has=page.locator(".tag", has_text="Flat picture"))
+        expect(flat).to_contain_text("name held back: a flat picture")
+        expect(rows(page, name).locator(".tag")).to_have_text(["Live face", "Flat picture"])
+
+
 def test_the_sides_that_a_person_has_and_lacks(page, web):
     store = web.service.journal.store
     (view, *_) = store.views(store.people()[0].id)

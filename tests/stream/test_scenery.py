@@ -1,70 +1,20 @@
 """Portraits give no event, and people who look as still as one soon do."""
 
 import math
+from functools import partial
 
-import cv2
-import numpy as np
 import pytest
-from print_support import through_h264
-from stage_support import FPS, HEIGHT, WIDTH, Stage, photo, wall
+from scenery_support import SITUATIONS, filmed, framed, furnished
+from stage_support import FPS, Stage, photo, wall
 
 from canthus.app.synthetic.camera import Pose, Shot, paint
 from canthus.app.synthetic.heads import head
 
 ONE_VISIT = ["identified 1", "departed 1"]
-_GRAIN = (
-    np.random.default_rng(0).normal(0, 3, (HEIGHT + 40, WIDTH + 40, 1)).astype("i1").repeat(3, 2)
-)
-_BOOKS = np.random.default_rng(1).integers(60, 220, (12, 7, 3), np.uint8)
-
-
-def portrait(number=1, pupils_px=32):
-    return cv2.copyMakeBorder(photo(number, pupils_px), 8, 8, 8, 8, 0, value=(70, 45, 25))
-
-
-def furnished(*pasted):
-    shelves = cv2.resize(_BOOKS, (170, HEIGHT), interpolation=cv2.INTER_NEAREST)
-    return wall((shelves, 85, 180), (shelves[::-1], WIDTH - 85, 180), *pasted)
-
-
-def coat(x, width=150):
-    """Someone who passes with their back to the camera."""
-    return np.full((HEIGHT, width, 3), (40, 50, 90), np.uint8), x, 180
-
-
-def lit(picture, gain):
-    return np.clip(picture * gain, 0, 255).astype(np.uint8)
-
-
-def lamp(time_s):
-    """Comes on at one second, beside the portrait."""
-    pool = np.exp(-(((np.arange(WIDTH) - 260) / 110) ** 2))[:, None]
-    return 0.04 + (time_s >= 1) * pool
-
-
-def filmed(stage, picture_at, seconds):
-    """With a sensor's noise, and through a camera's encoder."""
-    pictures = (
-        cv2.add(picture_at(n / FPS), _GRAIN[n * 7 % 40 :, n * 13 % 40 :][:HEIGHT, :WIDTH], dtype=0)
-        for n in range(round(seconds * FPS))
-    )
-    stage.show(through_h264(pictures, FPS))
-    return stage
-
-
-HUNG = portrait(), 320, 150
-SCENERY = {
-    "a resident": lambda t: wall(HUNG),
-    "a stranger": lambda t: wall((portrait(9), 320, 150)),
-    "a small one": lambda t: wall((portrait(1, 15), 320, 150)),
-    "the light comes on": lambda t: lit(wall(HUNG), 0.01 if t < 1 else 1),
-    "it goes off and on": lambda t: lit(wall(HUNG), 0.01 if 1 <= t < 2 else 1),
-    "dawn": lambda t: lit(wall(HUNG), t / 3),
-    "a lamp comes on": lambda t: lit(wall(HUNG), lamp(t)),
-    "someone walks past": lambda t: wall(HUNG, coat(400 * t - 200)),
-    "someone ambles past": lambda t: wall(HUNG, coat(120 * t + 120, 60)),
-    "someone steps aside": lambda t: wall(HUNG, coat(320 + 300 * max(0, t - 1))),
-    "the camera sways": lambda t: np.roll(furnished(HUNG), round(5 * math.sin(3 * t)), axis=1),
+HUNG = framed(photo(1, 32)), 320, 150
+SCENERY = {name: partial(situation, HUNG) for name, situation in SITUATIONS.items()} | {
+    "a stranger": lambda t: wall((framed(photo(9, 32)), 320, 150)),
+    "a small one": lambda t: wall((framed(photo(1, 15)), 320, 150)),
 }
 
 
@@ -81,7 +31,7 @@ def test_a_portrait_comes_to_rest_and_a_sitter_who_stirs_at_last_is_named(reside
     stage.play_until_rest(lambda _: wall(HUNG), 9)
     assert stage.time_s > 5 and not stage.watcher.boxes
     stage.wait(600)
-    stage.play(lambda t: wall((portrait(), 320 + 30 * t, 150)), 1)
+    stage.play(lambda t: wall((HUNG[0], 320 + 30 * t, 150)), 1)
     assert stage.close() == ONE_VISIT
 
 

@@ -6,9 +6,14 @@ import { isAdmin } from "./live.js";
 import { teachDialog, undoDialog, visitPicture } from "./teach.js";
 
 export const personLink = ({ id, name }) => h("a", { href: `#/people/${id}` }, h("bdi", name));
-export const undecided = ({ reason }) => reason && `undecided: ${reason.replaceAll("_", " ")}`;
+const HELD = { flat: "name held back: a flat picture", no_sign_of_life: "name held back: no sign of life" };
+export const undecided = ({ reason }) => reason && (HELD[reason] ?? `undecided: ${reason.replaceAll("_", " ")}`);
 
-/** `visit` has the `track`, `camera`, `person`, `corrected` and `recording` of an event or a visit. */
+const lifeTag = (live) => live
+  ? h("span.tag", { title: "It showed depth, or movement of its own" }, "Live face")
+  : h("span.tag.bad", { title: "It moved as a flat picture does" }, "Flat picture");
+
+/** `visit` has the `track`, `camera`, `person`, `corrected`, `live` and `recording` of an event or a visit. */
 export function visitRow(visit, title, details, time) {
   const enlarge = h("button.avatar", { type: "button", "aria-label": "Enlarge the picture", onclick: () => pictureDialog(visit) },
     visitPicture(visit, h("span", { title: "No picture is held" }, "?")));
@@ -20,6 +25,7 @@ export function visitRow(visit, title, details, time) {
     visit.recording ? plain : enlarge,
     h(".grow",
       h("p", ...[title].flat(), visit.corrected && " ", visit.corrected && h("span.tag", "Corrected"),
+        ...(visit.live == null ? [] : [" ", lifeTag(visit.live)]),
         visit.recording && " ", visit.recording && h("span.tag", "Imported")),
       h("p.muted", [visit.camera, ...details, place(visit)].filter(Boolean).join(" · "))),
     h(".end", isAdmin() && !visit.recording && action, time && clock(time)));
