@@ -145,9 +145,8 @@ class CameraStreams:
                 yield StartedAgain()
             self.frames += 1
             yield sight
-        if (
-            not skimmer.is_resting and skimmer.done_s > done_s
-        ):  # however late it is, some frames are looked at
+        # Only after a frame, so that some are looked at however late it is.
+        if not skimmer.is_resting and skimmer.done_s > done_s:
             self._keep_up()
         if skimmer.is_resting and skimmer.check_s > CHECK_S and lead.held.is_past_decoder:
             lead.free_decoder()

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Generator
 from typing import Any
 
-import cv2
-
 from canthus.gallery.describe.describer import Describer
 from canthus.models.errors import CanthusError, Reason
 from canthus.models.face.frames import Frame
-from canthus.stream.capture.annotation import draw
 from canthus.stream.capture.camera_streams import CameraStreams, StartedAgain
 from canthus.stream.capture.cameras import Camera
+from canthus.stream.capture.meter import Meter
+from canthus.stream.capture.previews import PREVIEW_S, Previews
 from canthus.stream.capture.skimmer import Unchanged
+from canthus.stream.held_models import HeldModels
 from canthus.stream.messages import Exchange, Request, Status
 from canthus.stream.processes.control import REMOVED, CameraHealth, Figures, Output, text
 from canthus.stream.sensors.colour import ColourSensor
@@ -28,11 +28,6 @@ RECONNECTION_S = 10.0
 """Visits stay open for this long without a frame, so that nobody arrives twice for a hiccup."""
 HANDOVER_S = 6.0
 """Time for the worker that takes a camera over to start, connect and get a key frame."""
-LOAD_MEMORY_S = 20.0
-PREVIEW_S, PREVIEW_LASTS_S = 0.2, 3.0
-"""Between previews, and how long they go on after someone has asked for one."""
-PREVIEW_WIDTH_PX, CLEAN_WIDTH_PX = 960, 1920
-PREVIEW_QUALITY, CLEAN_QUALITY = 75, 92
 
 
 class LiveCamera:
@@ -53,15 +48,9 @@ class LiveCamera:
         self._warning: str | None = None
         self._skipped: Counter[Reason] = Counter()
         self._revision: int | None = None
-        self._frames = 0
-        self._status_s = time.monotonic()
-        self._preview_until_s = dict.fromkeys([False, True], self._status_s)
-        """By whether the preview is a clean one."""
-        self._fps = self._delay_s = self.load = self.decoding_load = 0.0
-        """The last is the share of a core that decoding every frame would take."""
-        self.spent_s = 0.0
-        """The worker adds the time of each turn."""
-        self._received = self._decoded = 0
+        self.meter, self._previews = Meter(self._streams), Previews()
+        self._delay_s = self.spent_s = 0.0
+        """The worker adds the time of each turn to the last."""
 
     @property
     def has_work(self) -> bool:
@@ -76,6 +65,10 @@ class LiveCamera:
     @has_room.setter
     def has_room(self, value: bool) -> None:
         self._streams.has_room = value
+
+    @property
+    def decoding_load(self) -> float:
+        return self.meter.decoding_load
 
     @property
     def saving(self) -> float:
@@ -100,11 +93,13 @@ class LiveCamera:
         """It takes effect between frames."""
         self._camera = camera
 
-    def watch(self, describer: Describer) -> Generator[Request | None, Any, None]:
+    def watch(
+        self, describer: Describer, models: HeldModels
+    ) -> Generator[Request | None, Any, None]:
         """Yields requests, and None whenever another camera may have a turn."""
         if not self._report:
             log.info("camera %s is connected to the classifier", self.name)
-        watcher = self._start(describer)
+        watcher = self._start(describer, models)
         while not self.is_removed:
             if time.monotonic() >= self._leaves_s and not watcher.has_visits:
                 yield Status(up=self._is_up, detail=self._trouble, is_last=True)
@@ -118,14 +113,14 @@ class LiveCamera:
             if self._goes_down(watcher):
                 if self._is_up:
                     yield from watcher.close()
-                    watcher, self._is_up = self._start(describer), False
+                    watcher, self._is_up = self._start(describer, models), False
                 yield from self._tell_status(watcher)
             yield None
         yield Status(detail=REMOVED, is_last=True)
 
-    def _start(self, describer: Describer) -> Watcher:
+    def _start(self, describer: Describer, models: HeldModels) -> Watcher:
         self._sensor = ColourSensor(describer, self._camera)
-        self._watcher = Watcher(self._sensor, self._skipped, is_live=True)
+        self._watcher = Watcher(self._sensor, self._skipped, is_live=True, models=models)
         self._streams.start(self._watcher, describer)
         return self._watcher
 
@@ -137,7 +132,7 @@ class LiveCamera:
         return not self.is_removed and self._leaves_s == math.inf
 
     def show_preview(self, is_clean: bool = False) -> None:
-        self._preview_until_s[is_clean] = time.monotonic() + PREVIEW_LASTS_S
+        self._previews.ask(is_clean)
 
     def close(self) -> None:
         self._streams.close()
@@ -168,18 +163,17 @@ class LiveCamera:
         return self._is_up or self._trouble != before
 
     def _is_status_due(self) -> bool:
-        now_s = time.monotonic()
-        if now_s < max(self._preview_until_s.values()):
-            return now_s >= self._status_s + PREVIEW_S
-        is_resting = self._streams.skimmer.is_resting
-        return now_s >= self._status_s + (RESTING_STATUS_S if is_resting else STATUS_S)
+        pause_s = RESTING_STATUS_S if self._streams.skimmer.is_resting else STATUS_S
+        pause_s = PREVIEW_S if self._previews.are_wanted else pause_s
+        return time.monotonic() >= self.meter.read_s + pause_s
 
     def _tell_status(self, watcher: Watcher) -> Exchange:
-        self._streams.is_shown = time.monotonic() < max(self._preview_until_s.values())
+        self._streams.is_shown = self._previews.are_wanted
+        frame = self._streams.picture if self._is_up else None
         figures = Figures(
             health=self._health(watcher),
-            jpeg=self._preview(watcher, is_clean=False),
-            clean_jpeg=self._preview(watcher, is_clean=True),
+            jpeg=self._previews.jpeg(frame, watcher, is_clean=False),
+            clean_jpeg=self._previews.jpeg(frame, watcher, is_clean=True),
         )
         if self._report:
             self._report(Output(camera=self.name, items=[figures]))
@@ -198,18 +192,15 @@ class LiveCamera:
         self._revision = ack.revision
 
     def _health(self, watcher: Watcher) -> CameraHealth:
-        streams, now_s = self._streams, time.monotonic()
-        elapsed_s, fresh = now_s - self._status_s, streams.frames - self._frames
-        self._fps += (fresh - self._fps * elapsed_s) / max(elapsed_s, 2.0)  # a mean over 2 s
-        self._status_s, self._frames = now_s, streams.frames
-        self._weigh(elapsed_s)
+        streams = self._streams
+        self.meter.read(self.spent_s)
         delay_s, self._delay_s = self._delay_s, 0.0
         height, width = streams.picture.grey.shape if self._is_up and streams.picture else (0, 0)
         return CameraHealth(
             name=self.name,
             width=width,
             height=height,
-            fps=round(self._fps, 1),
+            fps=round(self.meter.fps, 1),
             delay_s=round(delay_s, 3),
             frames=streams.frames,
             dropped=streams.dropped + streams.main.lost,
@@ -217,28 +208,5 @@ class LiveCamera:
             skipped=self._skipped,
             watching=streams.watching,
             warning=streams.warning if self._is_up else None,
-            load=round(self.load, 3),
+            load=round(self.meter.load, 3),
         )
-
-    def _weigh(self, elapsed_s: float) -> None:
-        main, spent_s = self._streams.main, self.spent_s
-        received, decoded = main.received - self._received, main.decoded - self._decoded
-        self._received, self._decoded, self.spent_s = main.received, main.decoded, 0.0
-        if self._streams.watching == "key_frames":
-            spent_s += (received - decoded) * main.decoding_s
-        self.load += (spent_s - self.load * elapsed_s) / max(elapsed_s, LOAD_MEMORY_S)
-        decoding_s = received * main.decoding_s
-        self.decoding_load += (decoding_s - self.decoding_load * elapsed_s) / max(elapsed_s, 1.0)
-
-    def _preview(self, watcher: Watcher, *, is_clean: bool) -> bytes | None:
-        frame = self._streams.picture
-        if not (self._is_up and frame) or time.monotonic() >= self._preview_until_s[is_clean]:
-            return None
-        height, width = frame.grey.shape
-        shrink = -(-width // (CLEAN_WIDTH_PX if is_clean else PREVIEW_WIDTH_PX))
-        picture = frame.rgb(0, 0, width, height, shrink)
-        if not is_clean:
-            picture = draw(picture, [*watcher.scenery_overlays(), *watcher.overlays()], 1 / shrink)
-        quality = CLEAN_QUALITY if is_clean else PREVIEW_QUALITY
-        bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-        return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

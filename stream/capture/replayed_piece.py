@@ -16,6 +16,7 @@ from canthus.stream.capture.annotation import draw
 from canthus.stream.capture.encoding import Encoder
 from canthus.stream.capture.held_packets import HeldPackets
 from canthus.stream.capture.skimmer import Skimmer, Unchanged
+from canthus.stream.held_models import HeldModels
 from canthus.stream.messages import Request, Status
 from canthus.stream.processes.control import Finished, Piece, Seam, text
 from canthus.stream.sensors.colour import ColourSensor
@@ -39,10 +40,13 @@ class ReplayedPiece:
         self._failure: InputError | None = None
         self._files = ExitStack()
 
-    def watch(self, describer: Describer) -> Generator[Request | None, Any, None]:
+    def watch(
+        self, describer: Describer, models: HeldModels
+    ) -> Generator[Request | None, Any, None]:
         """Yields requests, and None after each frame."""
         piece, is_depth = self._piece, bool(depth_pictures(self._piece.path))
-        watcher = Watcher((DepthSensor if is_depth else ColourSensor)(describer, piece.scope))
+        sensor = (DepthSensor if is_depth else ColourSensor)(describer, piece.scope)
+        watcher = Watcher(sensor, models=models)
         head_s = piece.start_s + OVERLAP_S if piece.start_s else math.inf
         try:
             with self._files:

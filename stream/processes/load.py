@@ -19,8 +19,9 @@ LADEN = 0.5
 
 class Decoding(Protocol):
     has_room: bool
-    decoding_load: float
 
+    @property
+    def decoding_load(self) -> float: ...
     @property
     def saving(self) -> float: ...
     @property

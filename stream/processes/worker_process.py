@@ -20,6 +20,7 @@ from canthus.models.options import Options
 from canthus.stream import liveness
 from canthus.stream.capture.live_camera import LiveCamera
 from canthus.stream.capture.replayed_piece import ReplayedPiece
+from canthus.stream.held_models import HeldModels
 from canthus.stream.keys import Keys
 from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Ack, Hello, Refusal, Reply, Request
 from canthus.stream.processes.control import Drop, Loads, Order, Piece, Preview, Rezone, Watch
@@ -95,7 +96,9 @@ class Worker:
         self._reviewed_s, self._idle_s = now_s, 0.0
         if cameras and now_s >= self._reported_s + LOADS_S:
             movable = [camera.name for camera in cameras if camera.is_movable]
-            self._parent.report(Loads(loads={c.name: c.load for c in cameras}, movable=movable))
+            self._parent.report(
+                Loads(loads={c.name: c.meter.load for c in cameras}, movable=movable)
+            )
             self._reported_s = now_s
 
     def _obey(self, order: Order) -> None:
@@ -122,7 +125,7 @@ class Worker:
 
     def _load(self, options: Options) -> None:
         self._parent.marker.camera = ""  # this takes long, through no camera's fault
-        self._describer = Describer.load(options)
+        self._describer, self.models = Describer.load(options), HeldModels()
         self._describer.warm_up()
         liveness.warm_up()
 
@@ -160,7 +163,8 @@ class Connection:
 
     def _converse(self) -> Generator[Request | None, Any, None]:
         ack = yield self._hello
-        yield from self.camera.watch(self._worker.describer_for(ack))
+        describer = self._worker.describer_for(ack)
+        yield from self.camera.watch(describer, self._worker.models)
 
     def step(self) -> None:
         """Let the camera work until its next request, or the end of a frame."""

@@ -13,6 +13,7 @@ from canthus.models.options import Options
 from canthus.stream import replay
 from canthus.stream.capture.replayed_piece import ReplayedPiece
 from canthus.stream.classifier import Classifier
+from canthus.stream.held_models import HeldModels
 from canthus.stream.messages import Status
 from canthus.stream.processes.control import Piece
 
@@ -31,7 +32,7 @@ def watch(enrolled, weights, monkeypatch):
         decoded.clear()
         events, reply, classifier = [], None, Classifier(recognizer)
         piece = ReplayedPiece(Piece(number=0, path=path, camera="hall", skim=skim))
-        work = piece.watch(recognizer.describer)
+        work = piece.watch(recognizer.describer, HeldModels())
         while not isinstance(request := work.send(reply), Status):
             reply, fresh = classifier.handle("hall", request) if request else (None, [])
             events += fresh

@@ -12,6 +12,7 @@ from stage_support import HEIGHT, WIDTH, photo, wall
 from canthus.models.options import Options
 from canthus.stream.capture.live_camera import LiveCamera
 from canthus.stream.classifier import Classifier
+from canthus.stream.held_models import HeldModels
 from canthus.stream.messages import Ack, Status
 
 FPS = 10
@@ -70,7 +71,7 @@ class Driven:
         recognizer.describer.warm_up()
         self.camera = LiveCamera(camera, lambda: None, self._hear)
         self.streams = self.camera._streams
-        self._work = self.camera.watch(recognizer.describer)
+        self._work = self.camera.watch(recognizer.describer, HeldModels())
 
     def __enter__(self):
         return self
