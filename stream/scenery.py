@@ -29,6 +29,8 @@ CAMERA_SLACK = 0.3
 """A face may be off the camera's movement by this share of it, being nearer than the room."""
 DISPLACED_PUPILS, DISPLACED_GROWTH = 0.5, 1.4
 """A finder's points wander by less."""
+BESIDE_PUPILS = 1.3
+"""On a portrait that is half hidden, by less than this."""
 DARK_LEVEL, DAZZLING_LEVEL = 30, 230
 """A face could have been there unseen, in a place that was darker or brighter than these."""
 CHANGE_LEVELS, UPHEAVAL_SHARE, BUSY_SHARE = 20, 0.5, 0.15
@@ -139,6 +141,14 @@ class Scenery:
             one.checked_s, one.is_hidden = min(one.checked_s, time_s - RECHECK_S), False
         return here
 
+    def _may_be_part(self, face: Face) -> bool:
+        """A portrait that is half hidden is found beside its place, and at another size."""
+        return any(
+            abs(face.centre - one.face.centre) < BESIDE_PUPILS * one.face.pupils_px
+            for one in self._fixtures
+            if one.has_held_still
+        )
+
     def _has_come(self, frame: Frame, imprint: Imprint, tracker: Tracker) -> bool:
         """It was elsewhere a moment ago, or its place was in plain view without it."""
         if not self._pictures:
@@ -151,6 +161,7 @@ class Scenery:
         place = before[_around(face, FACE_PUPILS)]
         return (
             found.likeness_in_place < FAINT_LIKENESS
+            and not self._may_be_part(face)
             and (not place.size or DARK_LEVEL < place.mean() < DAZZLING_LEVEL)
             and _changed_share(before[everywhere], frame.grey[everywhere]) < UPHEAVAL_SHARE
             and _changed_share(before[near], self._pictures[0][near]) < BUSY_SHARE
@@ -178,7 +189,7 @@ class Scenery:
         face = self._untracked(frame, fixture.face, tracker)
         home = fixture.face if fixture.has_held_still else fixture.found_at
         is_displaced = face is not None and _is_displaced(face, home)
-        if is_displaced and not fixture.has_held_still:
+        if face and is_displaced and not (fixture.has_held_still or self._may_be_part(face)):
             return face
         fixture.is_hidden = face is None or is_displaced
         if face and not is_displaced:
