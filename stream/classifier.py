@@ -9,6 +9,7 @@ from canthus.gallery.match.tally import ColourTally, Tally
 from canthus.models.errors import CanthusError
 from canthus.models.scoring.evidence import Evidence
 from canthus.models.scoring.scorer import likeness
+from canthus.stream.camera_visits import Visits
 from canthus.stream.events import Event, EventType
 from canthus.stream.messages import (
     Advice,
@@ -23,7 +24,6 @@ from canthus.stream.messages import (
 )
 from canthus.stream.notices import Notice
 from canthus.stream.processes.control import Pictured
-from canthus.stream.visit import Visits
 
 CORRECTABLE_VISITS = 500
 TWIN_SCORE, TWIN_SHARE = 6.0, 0.8

@@ -136,7 +136,8 @@ class TellLook(AboutTrack):
     is_real: bool
     """Whether the track has been seen clearly and often enough to be a face at all."""
     doubt: Doubt = Doubt.NONE
-    require_live: bool = False
+    lacks_proof: bool = False
+    """Whether its camera requires a sign of life, and it has shown none lately."""
     gone_before: list[Id] = Field(default=[], max_length=256)
     """The tracks that lost their face before this one began, and have not ended yet."""
     look: Vectors

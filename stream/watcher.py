@@ -7,8 +7,7 @@ and is sent each reply. So a recording gives the same events however late the re
 import math
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -17,47 +16,22 @@ from canthus.models.errors import Reason
 from canthus.models.face.frames import Frame
 from canthus.models.rgd import error_vector
 from canthus.models.scoring.evidence import Doubt
-from canthus.models.scoring.look import quality
 from canthus.stream import messages
-from canthus.stream.attention import QUICK_S, RESTING_S, STEADY_S, Attention
+from canthus.stream.attention import QUICK_S, STEADY_S
+from canthus.stream.followed import Followed
 from canthus.stream.held_models import HeldModels
-from canthus.stream.liveness import Liveness, warm_up
+from canthus.stream.liveness import warm_up
 from canthus.stream.messages import Advice, Exchange, Moment, Request
 from canthus.stream.overlay import Overlay
 from canthus.stream.pictures import snapshots
 from canthus.stream.scenery import Scenery
 from canthus.stream.sensors.sensor import Measurement, Sensor
-from canthus.stream.tracks import LOST_S, MOST_MISSES, Track, Tracker
+from canthus.stream.tracks import LOST_S, Track, Tracker
 
-RESTING_SPEED = 3.0
-"""In pupil distances a second. A settled face that is slower is followed less often."""
 UNDECIDED_AFTER_S = 2.0
 """A face that is large enough for this long without a verdict is reported while it is there."""
-BETTER_SIGHT = 1.3
-"""How many times as good a sight must be, of a face that gets no look, to be taken instead."""
 GAP_PERIODS, LONGEST_GAP_S = 3.0, 15.0
 """A pause of this many frame periods is a gap. Visits last through one of up to this length."""
-FAIR_CHANCE_S = 1.0
-"""How long a face that is of no use is followed, before an unchanged picture is left alone."""
-EXAMINED_S, REQUIRED_S = 2.0, 10.0
-"""How long an unchanged face is examined for life, and how long if its name waits for that."""
-PROOF_LASTS_S = 1.0
-"""Where life is required, a name must follow its proof this soon, lest a photo took its place."""
-
-
-@dataclass
-class _Followed:
-    """What is kept beside each track. Whose visit it is, only the classifier knows."""
-
-    moment: Moment
-    tried_s: float
-    attention: Attention = field(default_factory=Attention)
-    passed_over: Reason | None = None
-    last_look: Measurement | None = None
-    best_sight: snapshots.Snapshot | None = None
-    """Held only until its first look."""
-    overdue_s: float | None = None
-    """When it is to be reported, if it has no verdict by then. Infinite once it has been."""
 
 
 class Watcher:
@@ -76,7 +50,7 @@ class Watcher:
         self.skipped = Counter() if skipped is None else skipped
         """How many faces left without a single look, and why."""
         self._sensor, self._tracker = sensor, Tracker()
-        self._followed: dict[Track, _Followed] = {}
+        self._followed: dict[Track, Followed] = {}
         self._shape: tuple[int, ...] = ()
         self._now_s = self._searched_s = -math.inf
         self._period_s, self._has_waited = 0.0, False
@@ -91,7 +65,7 @@ class Watcher:
         """Whether it needs no more frames until the picture changes. See `wait`."""
         is_searched = bool(self._shape) and not self._sensor.owes_search
         is_searched = is_searched and self._scenery.is_settled(self._now_s)
-        return is_searched and all(map(self._is_at_rest, self._tracker.tracks))
+        return is_searched and all(one.is_at_rest for one in self._faces())
 
     @property
     def boxes(self) -> list[tuple[int, int, int, int]]:
@@ -109,9 +83,7 @@ class Watcher:
         self._now_s, self._has_waited = time_s, True
         for track in self._tracker.tracks:
             if not track.missed:
-                track.halt(track.seen_s)
-                followed = self._followed[track]
-                followed.moment = _held(followed.moment, time_s)
+                self._followed[track].hold_until(time_s)
                 if self._sensor.is_real(track):
                     yield from self._tell_if_overdue(track)
         for track in self._tracker.take_ended(time_s):
@@ -120,18 +92,14 @@ class Watcher:
     def see(self, frame: Frame, time: datetime | None = None) -> Exchange:
         yield from self._resume(frame.time_s)
         self._now_s = now_s = frame.time_s
-        search, tracks = self.is_search_due(now_s), self._tracker.tracks
-        due = [track for track in tracks if self._sensor.can_glance and self._is_due(track)]
-        if not (
-            search
-            or due
-            or self._scenery.is_due(now_s)
-            or any(self._wants_sample(t, now_s) for t in tracks)
-        ):
+        search, faces = self.is_search_due(now_s), self._faces()
+        due = [one.track for one in faces if self._sensor.can_glance and one.is_due(now_s, search)]
+        is_sampled = self._scenery.is_due(now_s) or any(one.wants_sample(now_s) for one in faces)
+        if not (search or due or is_sampled):
             return
         if frame.grey.shape != self._shape:
             self._resize(frame.grey.shape)
-            due, search = list(tracks), True
+            due, search = list(self._tracker.tracks), True
         for track in due:
             self._followed[track].tried_s = now_s
         seen = self._sensor.find(frame, self._tracker, due, search, self._scenery)
@@ -142,8 +110,8 @@ class Watcher:
         for track in seen:
             moment = Moment(media_time=round(now_s, 3), time=time, box=track.face.box)
             yield from self._attend(track, frame, moment)
-        for track in self._tracker.tracks:
-            self._examine(track, frame)
+        for one in self._faces():
+            one.examine(frame)
         for track in self._tracker.take_ended(now_s):
             yield from self._depart(track)
 
@@ -157,20 +125,24 @@ class Watcher:
     def reconsider(self) -> None:
         """The gallery has changed, so every face in view is due another look."""
         for followed in self._followed.values():
-            followed.attention = followed.attention.afresh(followed.attention.advice.visit)
+            followed.reconsider(followed.attention.advice.visit)
 
     def overlays(self) -> list[Overlay]:
         """Of the visits in sight."""
         overlays = []
-        for track in self._tracker.tracks:
-            look, advice = self._followed[track].last_look, self._followed[track].attention.advice
+        for one in self._faces():
+            track, advice = one.track, one.attention.advice
             if not track.missed and (self._sensor.is_real(track) or advice.name):
-                face, live = track.expected(self._now_s), self._live(track)
-                overlays.append(Overlay.of(track, face, advice, look, live))
+                face = track.expected(self._now_s)
+                overlays.append(Overlay.of(track, face, advice, one.last_look, one.live))
         return overlays
 
     def scenery_overlays(self) -> list[Overlay]:
         return [Overlay.of_scenery(face) for face in self._scenery.faces]
+
+    def _faces(self) -> list[Followed]:
+        """Of the tracks that still take faces."""
+        return [self._followed[track] for track in self._tracker.tracks]
 
     def _resume(self, time_s: float) -> Exchange:
         """Carry the tracks over a wait, or a gap in the frames."""
@@ -195,58 +167,10 @@ class Watcher:
         self._shape, self._scenery = shape, Scenery(self._sensor.describer.finder)
         self._sensor.start(*shape)
 
-    def _is_at_rest(self, track: Track) -> bool:
-        followed = self._followed[track]
-        if track.missed:
-            return track.missed >= MOST_MISSES
-        if self._wants_sample(track, math.inf):
-            patience_s = REQUIRED_S if self._awaits_life(track) else EXAMINED_S
-            if track.liveness.watched_s < patience_s:
-                return False
-        if followed.passed_over:
-            return track.seen_s - track.started_s >= FAIR_CHANCE_S
-        return followed.attention.has_seen_enough and not track.doubt
-
-    def _is_due(self, track: Track) -> bool:
-        followed = self._followed[track]
-        waited_s = self._now_s - followed.tried_s
-        if track.sightings == 1 and not track.missed:  # its speed is not known yet
-            return waited_s >= QUICK_S / 2
-        if followed.attention.hurried and not track.missed and not followed.passed_over:
-            return waited_s >= QUICK_S
-        resting = followed.attention.settled and track.speed < RESTING_SPEED and not track.missed
-        return self.is_search_due(self._now_s) and waited_s >= (RESTING_S if resting else QUICK_S)
-
-    def _live(self, track: Track) -> bool | None:
-        return self._sensor.sees_depth or track.liveness.verdict
-
-    def _awaits_life(self, track: Track) -> bool:
-        is_named = self._followed[track].attention.advice.standing == "named"
-        return self._sensor.scope.require_live and not is_named
-
-    def _wants_sample(self, track: Track, time_s: float) -> bool:
-        if self._sensor.sees_depth or track.missed or self._followed[track].passed_over:
-            return False
-        return track.liveness.is_due(track.face, time_s, self._awaits_life(track))
-
-    def _examine(self, track: Track, frame: Frame) -> None:
-        """A face is examined more often than it is followed, and its track is none the wiser."""
-        followed, liveness = self._followed[track], track.liveness
-        if liveness.verdict and self._awaits_life(track):
-            if self._now_s - liveness.examined_s > PROOF_LASTS_S:
-                track.liveness = Liveness(liveness.watched_s)
-        elif self._wants_sample(track, self._now_s):
-            face = track.expected(self._now_s)
-            if track.seen_s < self._now_s and liveness.is_adrift:
-                face = self._sensor.describer.finder.glance(frame, face) or face
-            elif track.seen_s < self._now_s and self._now_s - liveness.examined_s < LOST_S:
-                face = liveness.expected(self._now_s)
-            liveness.examine(frame, face, self._awaits_life(track))
-            if liveness.verdict and followed.attention.advice.is_held:
-                followed.attention.hurry()
-
     def _attend(self, track: Track, frame: Frame, moment: Moment) -> Exchange:
-        followed = self._followed.setdefault(track, _Followed(moment, self._now_s))
+        followed = self._followed.setdefault(
+            track, Followed(track, self._sensor, moment, self._now_s)
+        )
         followed.passed_over = self._sensor.passes_over(track)
         if not followed.passed_over and self._sensor.wants(followed.attention, track):
             look = self._sensor.measure(frame, track, followed.attention.looks)
@@ -259,12 +183,11 @@ class Watcher:
             followed.attention.looked(track.face, self._now_s, advice)
             for other, its in self._followed.items() if advice.recheck else ():
                 if other.id in advice.recheck:
-                    if its.attention.advice.visit != advice.recheck[other.id]:
-                        other.liveness = Liveness()  # it may be on someone else by now
-                    its.attention = its.attention.afresh(advice.recheck[other.id])
+                    its.reconsider(advice.recheck[other.id])
         followed.moment = moment
         if self._sensor.is_real(track):
-            self._keep_sight(track, frame)
+            if self.takes_snapshots:
+                followed.keep_sight(frame)
             yield from self._tell_if_overdue(track)
 
     def _pass_on(
@@ -278,20 +201,13 @@ class Watcher:
                 return self._tracker.split(track, rival), advice
             rival.doubt = doubt
         track = self._tracker.split(track)
-        self._followed[track] = _Followed(moment, self._now_s)
+        self._followed[track] = Followed(track, self._sensor, moment, self._now_s)
         return track, (yield from self._tell(track, look, moment, snapshot))
 
     def _snapshot(self, frame: Frame, look: Measurement) -> snapshots.Snapshot | None:
         if not (self.takes_snapshots and look.seen):
             return None
         return snapshots.take(frame, look.seen.face, look.worth)
-
-    def _keep_sight(self, track: Track, frame: Frame) -> None:
-        followed = self._followed[track]
-        if self.takes_snapshots and not followed.attention.looks:
-            worth, best = quality(track.face.pupils_px, track.face.turn_deg), followed.best_sight
-            if best is None or worth > BETTER_SIGHT * best.worth:
-                followed.best_sight = snapshots.take(frame, track.face, worth)
 
     def _tell_if_overdue(self, track: Track) -> Exchange:
         followed = self._followed[track]
@@ -318,7 +234,7 @@ class Watcher:
             **self._about(track, moment, snapshot),
             is_real=self._sensor.is_real(track),
             doubt=track.doubt,
-            require_live=self._sensor.scope.require_live,
+            lacks_proof=self._followed[track].lacks_proof(self._now_s),
             gone_before=[
                 t.id for t in self._tracker.tracks if t.missed and t.seen_s < track.started_s
             ],
@@ -328,23 +244,17 @@ class Watcher:
         return advice
 
     def _depart(self, track: Track) -> Exchange:
-        followed, is_real = self._followed.pop(track), self._sensor.is_real(track)
+        followed, is_real = self._followed[track], self._sensor.is_real(track)
+        about = self._about(track, followed.moment, followed.best_sight)
+        del self._followed[track]
         if is_real and not followed.attention.looks:
             self.skipped[followed.passed_over or Reason.TOO_SMALL] += 1
         if is_real or followed.attention.looks:
             reason = followed.passed_over if is_real else Reason.NO_FACE
-            about = self._about(track, followed.moment, followed.best_sight)
             yield messages.TellDeparture(**about, reason=reason)
 
     def _about(
         self, track: Track, moment: Moment, snapshot: snapshots.Snapshot | None
     ) -> dict[str, Any]:
         about = {"sensor": self._sensor.name, "track": track.id, "started_s": track.started_s}
-        return about | {"moment": moment, "snapshot": snapshot, "live": self._live(track)}
-
-
-def _held(moment: Moment, time_s: float) -> Moment:
-    """The same place at a later time."""
-    later_s = max(0.0, time_s - moment.media_time)
-    time = moment.time and moment.time + timedelta(seconds=later_s)
-    return Moment(media_time=round(moment.media_time + later_s, 3), time=time, box=moment.box)
+        return about | {"moment": moment, "snapshot": snapshot, "live": self._followed[track].live}

@@ -86,6 +86,12 @@ def test_a_live_stranger_cannot_lend_their_life_to_a_photo(residents):
     assert ("departed", None, "no_sign_of_life") in story
 
 
+def test_a_live_stranger_departs_as_live_long_after_the_proof(residents):
+    shown = list(restless_head(9, 40, 1.5))
+    story, _ = watched(residents, through_h264(shown + shown[-1:] * 25, FPS), REQUIRED)
+    assert story[-1] == ("departed", True, None)
+
+
 def test_a_quick_turn_counts_too(residents):
     def picture_at(time_s):
         picture = np.full((240, 240, 3), BACKDROP, np.uint8)

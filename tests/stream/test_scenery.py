@@ -14,7 +14,9 @@ ONE_VISIT = ["identified 1", "departed 1"]
 HUNG = framed(photo(1, 32)), 320, 150
 SCENERY = {name: partial(situation, HUNG) for name, situation in SITUATIONS.items()} | {
     "a stranger": lambda t: wall((framed(photo(9, 32)), 320, 150)),
-    "a slow passer-by": partial(SITUATIONS["someone ambles past"], (framed(photo(2, 28)), 320, 170)),
+    "a slow passer-by": partial(
+        SITUATIONS["someone ambles past"], (framed(photo(2, 28)), 320, 170)
+    ),
     "a small one": lambda t: wall((framed(photo(1, 15)), 320, 150)),
 }
 

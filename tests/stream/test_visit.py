@@ -9,8 +9,9 @@ from canthus.gallery.match.verdict import Candidate, Comparison
 from canthus.models.errors import Reason
 from canthus.models.scoring.decision import Standing
 from canthus.models.scoring.evidence import Doubt
+from canthus.stream.camera_visits import MOST_VISITS, Visits
 from canthus.stream.messages import Moment, TellDeparture, TellLook
-from canthus.stream.visit import MOST_VISITS, State, Visits
+from canthus.stream.visit import State
 
 pytestmark = pytest.mark.quick
 
@@ -62,7 +63,7 @@ class Camera:
         else:
             look = TellLook(
                 **about,
-                require_live="required" in more,
+                lacks_proof="required" in more and "live" not in more,
                 live=True if "live" in more else False if "flat" in more else None,
                 is_real="unsure" not in more,
                 doubt=Doubt.CROSSED if "crossed" in more else Doubt.NONE,
