@@ -21,6 +21,8 @@ from canthus.stream.tracks import MOST_TRACKS, Track, Tracker
 
 PROBATION_S, RECHECK_S = 8.0, 2.0
 """A new fixture is watched closely for this long, and after that checked this seldom."""
+NEW_VIEW_S = 10.0
+"""For this long after the start or a change of light, a portrait may never have been in sight."""
 SAME_LIKENESS, FAINT_LIKENESS = 0.7, 0.45
 """The correlation of the same pixels, and of the same when dim or partly hidden."""
 LEAST_SHIFT, LEAST_GROWTH = 0.5, 0.04
@@ -73,6 +75,7 @@ class Scenery:
         self._fixtures: list[_Fixture] = []
         self._pictures: list[Image] = []
         """Of the last two searches, the newer last."""
+        self._new_view_s = -math.inf
         self._room: tuple[float, Image] = -math.inf, np.zeros((1, 1), np.uint8)
 
     @property
@@ -89,6 +92,8 @@ class Scenery:
 
     def remember(self, frame: Frame) -> None:
         """Call it after each search."""
+        if not self._pictures or _is_upheaval(self._pictures[-1], frame.grey):
+            self._new_view_s = frame.time_s
         self._pictures = [*self._pictures[-1:], frame.grey]
 
     def let_go(self) -> None:
@@ -157,14 +162,18 @@ class Scenery:
         found = imprint.find(before)
         if found.likeness >= SAME_LIKENESS:
             return self._is_own_move(found, imprint, self._backdrop(frame), before, tracker)
-        everywhere, near = np.s_[::16, ::16], _around(face, PASSING_PUPILS)
+        near, is_new_view = (
+            _around(face, PASSING_PUPILS),
+            frame.time_s - self._new_view_s < NEW_VIEW_S,
+        )
+        if is_new_view and _changed_share(before[near], self._pictures[0][near]) >= BUSY_SHARE:
+            return False  # whoever has just moved may have uncovered it
         place = before[_around(face, FACE_PUPILS)]
         return (
             found.likeness_in_place < FAINT_LIKENESS
             and not self._may_be_part(face)
             and (not place.size or DARK_LEVEL < place.mean() < DAZZLING_LEVEL)
-            and _changed_share(before[everywhere], frame.grey[everywhere]) < UPHEAVAL_SHARE
-            and _changed_share(before[near], self._pictures[0][near]) < BUSY_SHARE
+            and not _is_upheaval(before, frame.grey)
         )
 
     def _check(self, frame: Frame, fixture: _Fixture, tracker: Tracker) -> Face | None:
@@ -243,6 +252,10 @@ def _around(face: Face, pupils: float) -> tuple[slice, slice]:
         max(0, int(e)) for e in (x - reach, y - reach, x + reach, y + reach)
     )
     return slice(top, bottom), slice(left, right)
+
+
+def _is_upheaval(before: Image, after: Image) -> bool:
+    return _changed_share(before[::32, ::32], after[::32, ::32]) >= UPHEAVAL_SHARE
 
 
 def _changed_share(first: Image, second: Image) -> float:
