@@ -22,7 +22,7 @@ from canthus.models.arrays import Arrays, Floats
 from canthus.models.endocanthions import find_endocanthions
 from canthus.models.errors import CanthusError
 from canthus.models.face.appearance import sharpness
-from canthus.models.face.condition import Condition, ConditionReader, condition_features
+from canthus.models.face.condition import Condition, ConditionReader, condition_features, grain
 from canthus.models.face.frames import Frame, Still
 from canthus.models.face.frontal import Frontal, Frontaliser
 from canthus.models.face.landmarks import Landmarker
@@ -67,6 +67,7 @@ class Observation:
     fit: float
     """The landmarker's belief that the five points are on a face."""
     origin: Origin = Origin.PHOTO
+    grain: float = 0.0
     is_in_frame: bool = True
     """False if an eye, the nose or a corner of the mouth lies beyond the picture's edge."""
 
@@ -188,7 +189,10 @@ class Describer:
         detail_px = min(face.pupils_px, math.exp(slope * sharpness(frontal.grey) + offset))
         fit = self._landmarker.judge(frame, face).score
         inside = bool(((face.points_px >= 0) & (face.points_px < frame.grey.shape[::-1])).all())
-        return Observation(face, frontal, corners, detail_px, raw, fit, is_in_frame=inside)
+        noise = grain(frame.grey, face, frontal.grey)
+        return Observation(
+            face, frontal, corners, detail_px, raw, fit, grain=noise, is_in_frame=inside
+        )
 
     def look(self, seen: Observation) -> Look:
         face, terms = seen.face, view_terms(seen.face, seen.detail_px)
@@ -202,6 +206,7 @@ class Describer:
         condition = ConditionReader(**self.fitted("condition"))(seen.condition_features)
         if seen.origin == Origin.SCAN:  # it was posed here, and a bald head can pass for a cap
             return Condition(condition.above_deg)
+        condition = replace(condition, grain=seen.grain)
         if not seen.is_in_frame:
             condition = replace(condition, covered=1 - condition.tilted)
         return replace(condition, tilted=1.0) if seen.face.roll_deg > MOST_ROLL_DEG else condition

@@ -167,7 +167,7 @@ class Recognizer:
         scores = against_cohort(found.totals - found.allowance) - penalty
         leads = self._lookalike_leads(summary, found)
         scores = np.where(leads > 0, np.minimum(scores, 0), scores)  # vetoed: any stranger's score
-        counted_on = on_another_day(found.own_mean, summary.traits.turn)
+        counted_on = on_another_day(found.own_mean, summary.traits.turn, summary.grain)
         shortfalls = np.where(leads > 0, np.inf, counted_on - found.totals)
         order = np.argpartition(-scores, min(CANDIDATES, len(scores) - 1))[:CANDIDATES]
         order = order[np.argsort(-scores[order], kind="stable")]

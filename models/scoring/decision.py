@@ -40,6 +40,9 @@ SPARE_SCORE, SPARE_SHARE = 3.0, 0.3
 ANOTHER_DAY = (30.0, 55.0), (0.9, 0.55)
 """Turns in degrees, and the share of `own_mean` that can be counted on at each. It is fitted mostly
 on single sittings, and a small profile can be read as turned by only 30 to 40 degrees."""
+POOR_LIGHT = (0.35, 0.65), (1.0, 0.5)
+"""Grains, and the share of that which is left at each. In dark, noisy copies of the lobby's faces,
+people kept 70% of their score under `fused` and 50% under `rgd`, and some far less."""
 COHORT_DOUBT = 1.5
 """Standard errors by which the gallery must differ from the calibration before it is believed."""
 
@@ -160,9 +163,10 @@ def spare_penalty(own_mean: Floats, threshold: Floats) -> Floats:
     return SPARE_SHARE * np.maximum(0.0, own_mean - threshold - SPARE_SCORE)
 
 
-def on_another_day(own_mean: Floats, turn: float) -> Floats:
-    """What people can be counted on to score, in a view with this trait of `turn`."""
-    return own_mean * float(np.interp(90 * math.sqrt(turn), *ANOTHER_DAY))
+def on_another_day(own_mean: Floats, turn: float, grain: float) -> Floats:
+    """What people can be counted on to score, in a view with this `turn` and `grain`."""
+    share = np.interp(90 * math.sqrt(turn), *ANOTHER_DAY) * np.interp(grain, *POOR_LIGHT)
+    return own_mean * float(share)
 
 
 class Outcome(Enum):

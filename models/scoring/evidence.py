@@ -21,6 +21,8 @@ YAW_RANGE_DEG, POSES = 30.0, 14
 """Seven ranges of yaw, each from level and from above."""
 LIKELY_TILTED, LIKELY_COVERED = 0.2, 0.4
 """A face that is on average this likely to be so is taken to be. A low fringe reaches 0.2."""
+GRAINY = 0.5
+"""Of `condition.grain`. From here on, noise costs a face a fifth of its score or more."""
 REPEAT_WORTH = 0.25
 """n like looks weigh n to this power."""
 
@@ -57,6 +59,7 @@ class Summary:
     """The mean length of the looks' vectors."""
     variety: float
     """From 0, for one look, toward 1 as they differ."""
+    grain: float
 
 
 @dataclass
@@ -78,6 +81,8 @@ class Evidence:
         self._looks = 0
         self._best: Look | None = None
         self._summary: Summary | None = None
+        self._weight = self._grain = 0.0
+        """The sum of the looks' weights, and of each one's grain times its weight."""
         self._tilted = self._covered = 0.0
         """Sums over the looks, unweighted, lest the one that was misread as clear speak for all."""
         for look in looks:
@@ -93,6 +98,8 @@ class Evidence:
         self._summary = None
         if self._best is None or weight > self._best.weight:
             self._best = look
+        self._weight += weight
+        self._grain += weight * look.condition.grain
         self._tilted += look.condition.tilted
         self._covered += look.condition.covered
         sums.weight, sums.best = sums.weight + weight, max(sums.best, weight)
@@ -110,7 +117,7 @@ class Evidence:
             Reason.COVERED: self._covered > LIKELY_COVERED * self._looks,
             Reason.TURNED_AWAY: best.turn_deg > HALF_TURN_DEG,
             Reason.TOO_SMALL: pupils_px < HALF_DETAIL_PX,
-            Reason.BLURRED: best.detail_px < HALF_DETAIL_PX,
+            Reason.BLURRED: best.detail_px < HALF_DETAIL_PX or self.summary().grain > GRAINY,
         }
         return next((reason for reason, holds in faults.items() if holds), None)
 
@@ -138,4 +145,5 @@ class Evidence:
         channels = {name: mean / np.float32(lengths[name]) for name, mean in means.items()}
         variety = 1 - sum(lengths.values()) / max(strength, 1e-9)
         traits = Traits(*(shares @ poses.traits).tolist())
-        return Summary(channels, len(self), traits, strength / len(means), variety)
+        grain = self._grain / self._weight
+        return Summary(channels, len(self), traits, strength / len(means), variety, grain)

@@ -97,13 +97,14 @@ class Look:
         """Raises ValueError for what no face gives."""
         channels = dict(arrays)
         view = channels.pop("view", np.empty(0)).tolist()
-        detail_px, yaw_deg, turn_deg, above_deg, covered, tilted, cut = view
+        detail_px, yaw_deg, turn_deg, above_deg, covered, tilted, cut, grain = view
         if not (
             1e-3 < detail_px < 1e5
             and max(abs(yaw_deg), abs(above_deg) / 4, abs(turn_deg - 90)) <= 90
+            and 0 <= grain < 1e4
             and all(0 <= chance <= 1.001 for chance in (covered, tilted, cut))
             and all(0.01 < vector @ vector < 100 for vector in channels.values())
         ):
             raise ValueError("these are not a look's vectors")
-        condition = Condition(above_deg, covered, tilted, cut)
+        condition = Condition(above_deg, covered, tilted, cut, grain)
         return cls(channels, detail_px, yaw_deg, turn_deg, condition)

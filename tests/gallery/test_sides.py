@@ -118,6 +118,29 @@ def test_a_resident_who_is_covered_or_upturned_is_no_stranger(gallery, pointing,
     assert (stranger.person, stranger.reason) == (None, None)
 
 
+@pytest.mark.parametrize("matcher", [MatcherName.RGD, MatcherName.FUSED])
+@pytest.mark.parametrize(("gain", "noise"), [(0.2, 6), (1, 30)])
+def test_a_resident_in_a_dark_or_noisy_picture_is_no_stranger(
+    weights, london, tmp_path, matcher, gain, noise
+):
+    people, rng = [f"00{number}" for number in range(1, 10)], np.random.default_rng(0)
+
+    def across_the_room(who):
+        return cv2.resize(read_photo(london(who, 8)), (220, 220), interpolation=cv2.INTER_AREA)
+
+    def spoilt(picture):
+        grey = gain * picture.mean(axis=2) + rng.normal(10, noise, picture.shape[:2])
+        return np.clip(grey, 0, 255).astype(np.uint8)[..., None].repeat(3, axis=2)
+
+    with Gallery(tmp_path, Options(matcher)) as gallery:
+        for who in people:
+            gallery.enroll(who, london(who, 3))
+        seen = [one for who in people for one in gallery.identify(spoilt(across_the_room(who)))]
+        (stranger,) = gallery.identify(across_the_room("012"))
+    assert len(seen) > 5 and all(one.person or one.reason for one in seen)
+    assert (stranger.person, stranger.reason) == (None, None)
+
+
 def cut(gallery, photo, margins):
     """To so many pupil distances beyond the five points: left, top, right and bottom."""
     picture = read_photo(photo)

@@ -79,9 +79,10 @@ def test_only_a_view_with_much_to_spare_pays_a_share_of_it():
     assert list(spare_penalty(np.array([5, 7.5, 12]), 4.5)) == pytest.approx([0, 0, 1.35])
 
 
-def test_less_is_counted_on_from_a_profile():
-    front, profile = (on_another_day(8, (degrees / 90) ** 2) for degrees in (10, 75))
+def test_less_is_counted_on_from_a_profile_or_at_night():
+    front, profile = (on_another_day(8, (degrees / 90) ** 2, 0.3) for degrees in (10, 75))
     assert (front, profile) == pytest.approx((7.2, 4.4))
+    assert on_another_day(8, 0, 0.7) == pytest.approx(3.6)
 
 
 def test_a_face_is_no_stranger_while_one_enrolled_person_might_have_scored_so_low():

@@ -104,7 +104,7 @@ def test_a_large_look_whose_points_missed_the_face_leaves_small_profiles_as_they
 
 
 def test_a_look_crosses_the_bus_whole():
-    sent = look(AXES[0], -30, condition=Condition(12.5, 0.25, 0.5, 0.75))
+    sent = look(AXES[0], -30, condition=Condition(12.5, 0.25, 0.5, 0.75, 0.3))
     assert replace(Look.from_arrays(sent.arrays()), channels={}) == replace(sent, channels={})
 
 
