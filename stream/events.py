@@ -1,5 +1,6 @@
 """The event: the same on every output."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal
@@ -71,3 +72,8 @@ class Event(BaseModel):
     @field_serializer("time", when_used="json-unless-none")
     def _utc_milliseconds(self, time: datetime) -> str:
         return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def liveness_of(parts: Iterable[Event]) -> bool | None:
+    """Of a visit, from the departures of its parts: life in any of them counts."""
+    return max((event.live for event in parts if event.live is not None), default=None)

@@ -7,7 +7,7 @@ that ended by then. A face in view at the seam has a track in each, and they are
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from canthus.stream.events import Event, EventType
+from canthus.stream.events import Event, EventType, liveness_of
 from canthus.stream.processes.control import Box, Seam
 
 SAME_FACE_OVERLAP = 0.3
@@ -132,8 +132,7 @@ def _merged(earlier: Event, later: Event, verdict: Event) -> Event:
     last = max(later, earlier, key=lambda event: event.media_time or 0)
     where = {"time": last.time, "media_time": last.media_time, "box": last.box}
     duration = round((last.media_time or 0) - began_s, 3)
-    told = [event.live for event in (earlier, later) if event.live is not None]
-    whole = {"track": earlier.track, "duration": duration, "live": max(told, default=None)}
+    whole = {"track": earlier.track, "duration": duration, "live": liveness_of([earlier, later])}
     return verdict.model_copy(update=whole | where)
 
 

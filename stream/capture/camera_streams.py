@@ -135,7 +135,7 @@ class CameraStreams:
         self._choose_lead()
         self._tend_the_other()
         skimmer, lead = self.skimmer, self.lead
-        is_scouted = self._is_scouted and not (self.is_shown and self.has_room)
+        is_scouted = self._is_scouted and not self.is_shown
         skimmer.may_rest = self._flows(lead) and (is_scouted or not self.has_room)
         skimmer.check_s = self._scout.check_s if self._scout and is_scouted else CHECK_S
         done_s = skimmer.done_s

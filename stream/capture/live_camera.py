@@ -195,7 +195,7 @@ class LiveCamera:
         streams = self._streams
         self.meter.read(self.spent_s)
         delay_s, self._delay_s = self._delay_s, 0.0
-        height, width = streams.picture.grey.shape if self._is_up and streams.picture else (0, 0)
+        height, width = streams.lead.size if self._is_up else (0, 0)
         return CameraHealth(
             name=self.name,
             width=width,

@@ -73,7 +73,8 @@ class LiveSource:
         self._origin_s = time.monotonic() if origin_s is None else origin_s
         self.held: HeldPackets[Arrival] = HeldPackets(self._decode)
         self.picture: VideoFrame | None = None
-        """The last that was decoded."""
+        """The last that was decoded, unless the decoder has been freed since."""
+        self._last_size: tuple[int, ...] = ()
         self.trouble: SourceDown | None = None
         """Why it has failed, until it gives a picture again."""
         self.rounds = self.picture_round = 0
@@ -107,7 +108,12 @@ class LiveSource:
 
     @property
     def is_up(self) -> bool:
-        return self.picture is not None and self.trouble is None
+        return bool(self.picture or self._last_size) and self.trouble is None
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """The height and width of its last picture."""
+        return self.picture.grey.shape if self.picture else self._last_size
 
     @property
     def has_news(self) -> bool:
@@ -127,7 +133,8 @@ class LiveSource:
         """For a long rest. Decoding then goes on from the first packet that is held."""
         if self._used:
             self._used.renew_decoder()
-            self._used = self._last = None
+            self._last_size = self.size
+            self._used = self._last = self.picture = None
             self.held.rewind()
 
     def collect(self) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from canthus.stream.events import Event, EventType
+from canthus.stream.events import Event, EventType, liveness_of
 
 LONGEST_UNSEEN_S = 2.0
 """As long as the tracker waits for a face that was on the move."""
@@ -71,6 +71,7 @@ def events_of(visit: Sequence[Part]) -> Iterator[tuple[Event, str | None]]:
     ending = {name: getattr(last.events[-1], name) for name in ("time", "media_time", "box")}
     ending |= {"recording": last.events[-1].recording, "track": first.track}
     ending["duration"] = round(last.left_s - first.arrived_s, 3)
+    ending["live"] = liveness_of(part.events[-1] for part in visit)
     yield decided.events[-1].model_copy(update=ending), decided.person_id
 
 

@@ -19,6 +19,7 @@ import psutil
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.processes import control
 from canthus.stream.processes.control import Beat, Exited, Loads, Logged, Piece, Report, Watch
+from canthus.stream.processes.memory import FRUGAL_MALLOC
 from canthus.stream.processes.turn_marker import TurnMarker
 from canthus.stream.record import Record
 
@@ -33,12 +34,6 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
-_FRUGAL_MALLOC = {
-    "MALLOC_ARENA_MAX": "2",
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(4 << 20),
-}
-"""Or glibc keeps, for each camera's thread, the largest frames that it ever freed."""
 
 
 class Child:
@@ -75,7 +70,7 @@ class Child:
                 pass_fds=[self.marker.descriptor],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=_FRUGAL_MALLOC | os.environ | _ONE_THREAD,
+                env=FRUGAL_MALLOC | os.environ | _ONE_THREAD,
                 start_new_session=True,  # Ctrl-C is for the parent, which then ends things in order
             )
             self.reader = threading.Thread(target=self._read, name=self.name, daemon=True)

@@ -23,6 +23,7 @@ from canthus.stream.capture.replayed_piece import ReplayedPiece
 from canthus.stream.held_models import HeldModels
 from canthus.stream.keys import Keys
 from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Ack, Hello, Refusal, Reply, Request
+from canthus.stream.processes import memory
 from canthus.stream.processes.control import Drop, Loads, Order, Piece, Preview, Rezone, Watch
 from canthus.stream.processes.load import REVIEW_S, Governor
 from canthus.stream.processes.parent import Parent
@@ -100,6 +101,7 @@ class Worker:
                 Loads(loads={c.name: c.meter.load for c in cameras}, movable=movable)
             )
             self._reported_s = now_s
+            memory.give_back()
 
     def _obey(self, order: Order) -> None:
         camera: LiveCamera | ReplayedPiece

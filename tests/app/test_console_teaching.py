@@ -77,7 +77,7 @@ def visits(page):
 
 
 def shows_a_picture(image):
-    image.scroll_into_view_if_needed()
+    image.evaluate("image => image.scrollIntoView()")  # in one step: its row may be drawn anew
     expect(image).not_to_have_js_property("naturalWidth", 0)
 
 

@@ -14,8 +14,10 @@ from visit_support import import_stays
 
 from canthus.gallery.store.merging import merge
 from canthus.models.errors import InputError
+from canthus.stream.events import Event
 from canthus.stream.journal import history, imports, rejoining
 from canthus.stream.journal.backups import back_up
+from canthus.stream.journal.joining import Part, events_of
 from canthus.stream.journal.journal import EVERYTHING, Filters, Journal
 from canthus.stream.journal.restoring import restore
 from canthus.stream.journal.visits import VisitFilters, visits
@@ -272,3 +274,15 @@ def test_a_journal_in_format_1_takes_imports_and_keeps_its_events(tmp_path, chec
         events = [json.loads(entry.json) for entry in history.search(journal, EVERYTHING)]
     assert [event["seq"] for event in events] == [0, 0, *range(1, 9)]
     assert all(event.keys() == events[0].keys() for event in events)
+
+
+@pytest.mark.parametrize(
+    ("lives", "whole"), [((None, True), True), ((True, False), True), ((None, False), False)]
+)
+def test_life_in_either_file_is_the_visit_s(lives, whole):
+    parts = [
+        Part([Event(type="departed", camera="door", live=live)], "t", "r", 0, 9, n, n + 1, "ann")
+        for n, live in enumerate(lives)
+    ]
+    ((departed, _),) = events_of(parts)
+    assert departed.live is whole

@@ -54,7 +54,7 @@ def restless_head(number, pupils_px, seconds, turn_deg=10):
 
 
 def write_standing(path, shots):
-    """Two seconds of people, by number, who sway just enough not to be taken for portraits."""
+    """Two seconds of people, by number, who sway 5 mm, as no portrait does."""
 
     @cache
     def picture(sway_px):
@@ -65,7 +65,7 @@ def write_standing(path, shots):
 
     with Encoder(path, Fraction(1, film.FPS)) as encoder:
         for number in range(2 * film.FPS):
-            encoder.write(picture((0, 1, 2, 2, 2, 1, 0, 0, 0, 0)[number % 10]), number / film.FPS)
+            encoder.write(picture((0, 2, 4, 4, 4, 2, 0, 0, 0, 0)[number % 10]), number / film.FPS)
     return path
 
 
