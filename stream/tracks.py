@@ -124,7 +124,7 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
         self._split: list[Track] = []
-        """Tracks that take no more faces. They end late, as their own may yet start a new one."""
+        """Tracks whose last face was someone else's. They end late, as their own may come back."""
         self._interrupted: list[Track] = []
         """Tracks that have not had a face since a break in the frames, and may be anywhere."""
 
@@ -172,15 +172,22 @@ class Tracker:
         self.tracks.append(Track(face, time_s, time_s, best_score=face.score, doubt=doubt))
         return self.tracks[-1]
 
-    def rival(self, track: Track) -> Track | None:
-        """The track without a face of its own that best fits this one's newest, if any does."""
-        costs = {t: t.cost(track.face, track.seen_s) for t in self.tracks if t.missed}
-        return min((t for t in costs if costs[t] <= 1), key=costs.__getitem__, default=None)
+    def rivals(self, track: Track) -> list[Track]:
+        """The tracks without a face of their own that this one's newest fits, best first.
+
+        One that was split is among them, since its own face may only have been hidden a moment.
+        """
+        faceless = [*(other for other in self.tracks if other.missed), *self._split]
+        costs = {other: other.cost(track.face, track.seen_s) for other in faceless}
+        return sorted((other for other in costs if costs[other] <= 1), key=costs.__getitem__)
 
     def split(self, track: Track, heir: Track | None = None) -> Track:
         """The track's newest face is someone else's. Returns the track that goes on with it."""
         self.tracks.remove(track)
         self._split.append(track)
+        if heir and heir in self._split:
+            self._split.remove(heir)
+            self.tracks.append(heir)
         if heir:
             heir.move(track.face, track.seen_s)
             return heir

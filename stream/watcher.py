@@ -194,7 +194,9 @@ class Watcher:
         self, track: Track, look: Measurement, moment: Moment, snapshot: snapshots.Snapshot | None
     ) -> Generator[Request, Any, tuple[Track, Advice]]:
         """Give a face to the track that it was taken from, if it proves that, or to a new one."""
-        if (rival := self._tracker.rival(track)) and self._followed[rival].attention.looks:
+        for rival in self._tracker.rivals(track):
+            if not self._followed[rival].attention.looks:
+                continue
             doubt, rival.doubt = rival.doubt, Doubt.LOST
             advice = yield from self._tell(rival, look, moment, snapshot)
             if advice.standing != "someone_else":

@@ -71,8 +71,19 @@ def test_a_face_that_the_wrong_track_took_can_go_back_to_the_one_that_missed_it(
     for time_s in (0.0, 0.2):
         behind, ahead, afar = tracker.update([face(100), face(140), face(600)], (), time_s)
     assert tracker.update([face(115)], list(tracker.tracks), 0.4) == [behind]
-    assert tracker.rival(behind) is ahead and tracker.split(behind, ahead) is ahead
-    assert tracker.tracks == [ahead, afar] and not ahead.missed and tracker.rival(ahead) is None
+    assert tracker.rivals(behind) == [ahead] and tracker.split(behind, ahead) is ahead
+    assert tracker.tracks == [ahead, afar] and not ahead.missed
+    assert tracker.rivals(ahead) == [behind]
+
+
+def test_a_track_gets_its_own_face_back_after_someone_passed_in_front_of_it():
+    tracker = Tracker()
+    (stander,) = tracker.update([face(500)], [], 0.0)
+    tracker.update([face(505)], [stander], 0.2)
+    blend = tracker.split(stander)
+    tracker.update([face(500)], [blend], 0.4)
+    assert tracker.rivals(blend) == [stander] and tracker.split(blend, stander) is stander
+    assert tracker.tracks == [stander] and tracker.take_ended(3.0) == [blend]
 
 
 def test_tracks_are_bounded():

@@ -209,7 +209,8 @@ def test_one_notification_for_each_arrival_none_at_a_restart_and_no_trace_of_the
     site.show(walkers)
     home.until(lambda: len(names(arrivals())) >= 3)  # so one of the two has come twice
     site.show(blank_video)
-    site.service.expect("camera_up", site.service.last_seq)
+    home.until(lambda: site.api.get("/cameras").json()[0]["width"] == 320)  # the blank one's
+    home.until(lambda: home.state(OCCUPANCY) == "off")
     tags = [f"canthus-{event['track']}" for event in arrivals()]
     home.until(lambda: tags[-1] in str(home.notifications("every")))
 
