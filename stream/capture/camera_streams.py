@@ -182,7 +182,8 @@ class CameraStreams:
         main, sub = self.main, self._sub
         if sub is None:
             return
-        is_silent = main.now_s > max(main.held.newest_s, SILENT_S) + SILENT_S
+        # One that is still connecting has not failed.
+        is_silent = math.isfinite(main.held.newest_s) and main.now_s > main.held.newest_s + SILENT_S
         has_failed = main.trouble or is_silent
         if self.lead is sub and self._flows(main):
             self._follow(main, self.skimmer.done_s)

@@ -77,7 +77,7 @@ with tempfile.TemporaryDirectory() as name:
         for photo in one_each:
             gallery.enroll(next(fresh_names), photo)
         gallery.identify(five[0])
-        matcher = gallery.recognizer().matcher.name
+        matcher = gallery.recognizer().describer.name
         identify("one face", five[1])
         identify("one face in 48 megapixels", enlarged(five[1], 48))
         identify("twenty faces in 1080p", crowd(one_each))
