@@ -10,7 +10,7 @@ from collections import deque
 SMOOTHING = 0.2
 """Over about five packets, since an encoder's rate control swings from one to the next."""
 SWELL = 1.8
-"""How many times the usual peak tells of movement. Constant bit rates reached 1.5."""
+"""How many times the usual peak tells of movement. Constant bit rates reached 1.36."""
 LEAST_BYTES = 100
 """What a small head adds to a frame. In a picture with no noise, the usual is next to nothing."""
 RUNS_KEPT, FEWEST_RUNS = 15, 2
