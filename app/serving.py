@@ -21,6 +21,7 @@ from canthus.stream.journal.journal import Journal
 from canthus.stream.keys import Keys
 from canthus.stream.processes.children import RepeatedLogFilter
 from canthus.stream.processes.control import Task
+from canthus.stream.processes.placement import Placement
 from canthus.stream.processes.supervisor import Supervisor
 from canthus.stream.processes.swap import Swap
 from canthus.stream.service import Service, Site
@@ -161,19 +162,17 @@ def work(settings: Settings, reread: Reread = None) -> None:
     with heeding_signals() as asked, _fetching_weights(settings, lambda: None):
         supervisor = Supervisor(task, settings.stuck_after_s)
         try:
-            _watch(supervisor, settings.cameras)
+            _watch(supervisor.placement, settings.cameras)
             while not asked.stop:
                 supervisor.turn()
                 if asked.take_reload():
-                    _reload(settings, reread, partial(_watch, supervisor))
+                    _reload(settings, reread, partial(_watch, supervisor.placement))
         finally:
             supervisor.stop()
 
 
-def _watch(supervisor: Supervisor, cameras: list[Camera]) -> None:
+def _watch(placement: Placement, cameras: list[Camera]) -> None:
     """Have its workers watch just these."""
     for camera in cameras:
         camera.check()
-    held = [one for child in supervisor.children for one in child.cameras.values()]
-    before = {one.name: one for one in held if isinstance(one, Camera)}
-    Swap.between(before, {camera.name: camera for camera in cameras}).apply(supervisor)
+    Swap.between(placement.cameras, {camera.name: camera for camera in cameras}).apply(placement)

@@ -175,7 +175,7 @@ class Service:
         if self._stopping.is_set():  # the web server outlasts the workers
             return
         with self._swapping:
-            swap.apply(self._supervisor)
+            swap.apply(self._supervisor.placement)
             for camera in swap.fresh:
                 self._health.start(camera.name)
             for name in set(swap.gone) - {camera.name for camera in swap.fresh}:
@@ -185,7 +185,7 @@ class Service:
         self, camera: str, timeout_s: float = 2.0, *, is_clean: bool = False
     ) -> bytes | None:
         """The camera's next picture as JPEG. Workers draw them only while this is being called."""
-        child = self._supervisor.holder(camera) or self._classifier
+        child = self._supervisor.placement.holder(camera) or self._classifier
         order = control.Preview(camera=camera, is_clean=is_clean)
         return (
             self._answers.ask(child, order, timeout_s) if camera in self._health.names() else None
@@ -251,16 +251,13 @@ class Service:
                 self._recorder.interrupt(why)
                 for name in [health.name for health in self.health() if health.up]:
                     self._set_state(name, False, why)
-            case control.Exited() if not self._stopping.is_set():
-                for name in list(child.cameras):
-                    self._classifier.send(control.Drop(camera=name))
 
     def _set_state(self, name: str, up: bool, detail: str | None) -> None:
         """Up and down come from the classifier alone, so they are in order with the visits."""
         with self._swapping:
             if detail != control.REMOVED:
                 self._health.set_state(name, up, detail)
-            elif self._supervisor.holder(name):
+            elif self._supervisor.placement.holder(name):
                 self._health.start(name)
                 detail = "its settings were changed"
             else:

@@ -75,7 +75,6 @@ class Pipeline:
                     if child.failure or child not in workers or not child.has_worked:
                         raise CanthusError(child.failure or f"the {child.name} {cause}")
                     for name in child.cameras.keys() & unfinished.keys():
-                        self._supervisor.classifier.send(control.Drop(camera=name))
                         path, fix = text(unfinished[name].path), "replay it again by itself"
                         crashes[name] = Finished(failure=(path, f"its worker {cause}", fix))
                     child.cameras.clear()

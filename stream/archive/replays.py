@@ -24,7 +24,7 @@ from canthus.stream.capture.cameras import Scope
 from canthus.stream.events import Event, EventType
 from canthus.stream.naming import as_of_now
 from canthus.stream.processes.control import Finished, Piece, Seam
-from canthus.stream.processes.supervisor import usable_cores
+from canthus.stream.processes.placement import usable_cores
 
 if TYPE_CHECKING:
     from canthus.stream.archive.cluster import Cluster

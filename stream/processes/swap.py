@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from canthus.stream.capture.cameras import Camera
-from canthus.stream.processes.supervisor import Supervisor
+from canthus.stream.processes.placement import Placement
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Swap:
             rezoned=[after[name] for name in kept if after[name] != before[name]],
         )
 
-    def apply(self, supervisor: Supervisor) -> None:
+    def apply(self, placement: Placement) -> None:
         for name in self.gone:
-            supervisor.remove_camera(name)
+            placement.remove(name)
         for camera in self.fresh:
-            supervisor.add_camera(camera)
+            placement.add(camera)
         for camera in self.rezoned:
-            supervisor.rezone(camera)
+            placement.rezone(camera)

@@ -36,7 +36,7 @@ from canthus.stream.journal.journal import Filters, Journal
 from canthus.stream.journal.recorder import Recorder
 from canthus.stream.keys import Keys, Role
 from canthus.stream.messages import MAX_MESSAGE_BYTES, REPLIES, Hello, Status
-from canthus.stream.processes import supervisor
+from canthus.stream.processes import placement
 from canthus.stream.processes.control import WORKER_STOPPED
 from canthus.stream.processes.switchboard import Switchboard
 from canthus.stream.service import Service, Site
@@ -92,7 +92,7 @@ def test_cameras_fail_apart_and_come_back(
         assert second.status == 1 and "a service is already using it" in second.notes[0]
         arguments = [" ".join(child.cmdline()) for child in run.children().values()]
         assert run.finish(signal.SIGTERM) == 0
-        assert len(arguments) == 1 + min(2, supervisor.usable_cores()) and not run.survivors()
+        assert len(arguments) == 1 + min(2, placement.usable_cores()) and not run.survivors()
     assert sum("using the rgd matcher" in note for note in run.notes) == 1
     assert_story_is_straight(run.events)
     assert all(event["box"][0] < 320 for event in run.events if event["box"])
@@ -167,7 +167,7 @@ def test_the_gallery_can_be_changed_in_the_middle_of_a_visit(media_server, enrol
 
 
 def test_cameras_share_workers_and_come_and_go_without_a_restart(enrolled, video, monkeypatch):
-    monkeypatch.setattr(supervisor, "usable_cores", lambda: 2)
+    monkeypatch.setattr(placement, "usable_cores", lambda: 2)
     a, b, c = (Camera(name=name, address=str(video)) for name in "abc")
 
     def workers():

@@ -7,7 +7,7 @@ from camera_support import wait_until
 
 from canthus.stream.capture.cameras import Camera
 from canthus.stream.journal.journal import Filters
-from canthus.stream.processes import supervisor
+from canthus.stream.processes import placement
 from canthus.stream.service import Service, Site
 
 FAULTY_DECODER = """
@@ -34,7 +34,7 @@ def test_a_stream_that_stops_its_worker_takes_its_neighbours_down_once(
 ):
     (tmp_path / "sitecustomize.py").write_text(FAULTY_DECODER.format(fault=fault))
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    monkeypatch.setattr(supervisor, "usable_cores", lambda: 1)
+    monkeypatch.setattr(placement, "usable_cores", lambda: 1)
     cameras = [Camera(name=name, address=str(blank_video)) for name in ("a", "bad", "c")]
     with Service(Site(enrolled, cameras=cameras, stuck_after_s=8)) as service:
         wait_until(lambda: states(service, "bad").count("down") >= 2)
@@ -46,15 +46,15 @@ def test_a_laden_worker_hands_a_camera_over_without_its_going_down(
     enrolled, media_server, blank_video, monkeypatch
 ):
     media_server.show(blank_video).live.wait(30)
-    monkeypatch.setattr(supervisor, "usable_cores", lambda: 1)
-    monkeypatch.setattr(supervisor, "BALANCE_S", 1.0)
+    monkeypatch.setattr(placement, "usable_cores", lambda: 1)
+    monkeypatch.setattr(placement, "BALANCE_S", 1.0)
     cameras = [Camera(name=name, address=media_server.url()) for name in "ab"]
     with Service(Site(enrolled, cameras=cameras)) as service:
-        holder = service._supervisor.holder
+        holder = service._supervisor.placement.holder
         first = holder("a")
         wait_until(lambda: len(first.loads.movable) == 2)
-        monkeypatch.setattr(supervisor, "usable_cores", lambda: 2)
-        monkeypatch.setattr(supervisor, "_loads", lambda w: dict.fromkeys(w.cameras, 0.4))
+        monkeypatch.setattr(placement, "usable_cores", lambda: 2)
+        monkeypatch.setattr(placement, "_loads", lambda w: dict.fromkeys(w.cameras, 0.4))
         wait_until(lambda: holder("a") is not holder("b"))
         wait_until(lambda: len(first.loads.loads) == 1)
         frames = {health.name: health.frames for health in service.health()}
