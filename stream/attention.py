@@ -16,6 +16,9 @@ BACK_OFF, LONGEST_PAUSE_S, CROSSING_PAUSE_S = 1.4, 10.0, 0.75
 BETTER = {"close": 1.3, "open": 1.8}
 """How many times the worth of the best look so far makes a view new."""
 NEW_ANGLE_DEG = 30.0
+SIDE_ON_DEG, SIDE_ON_LOOKS = 45.0, 20
+"""A face that is turned further and nearly named gets this many looks without a pause. Its points
+fall differently in each, and it may never turn to the camera."""
 ENOUGH_IDLE_LOOKS = 3
 """After this many in a row, more looks at an unchanged picture would only repeat them."""
 
@@ -66,6 +69,8 @@ class Attention:
             return True
         if waited_s >= STEADY_S and self._is_new(face):
             return True
+        if standing == "close" and face.turn_deg > SIDE_ON_DEG and self.looks < SIDE_ON_LOOKS:
+            return waited_s >= STEADY_S
         pause_s = PAUSES_S[standing] * (1 if self.settled else pause_scale)
         return waited_s >= min(pause_s * BACK_OFF**self._idle_looks, LONGEST_PAUSE_S)
 
@@ -73,7 +78,7 @@ class Attention:
         fresh = self._is_new(face) or self.hurried or advice.standing != self.advice.standing
         self._idle_looks = 0 if fresh else min(self._idle_looks + 1, 20)
         self.advice, self.looks, self.looked_s = advice, self.looks + 1, time_s
-        self._is_look_owed = False
+        self._is_look_owed = advice.awaits_look
         self._best = max(self._best, quality(face.pupils_px, face.turn_deg))
         self._yaws_deg = [*self._yaws_deg[-7:], face.yaw_deg]
 

@@ -72,7 +72,7 @@ class Visits:
             events.append(self._decision(visit))
         elif said.outcome is Outcome.STRANGER and is_long and look.is_real and not visit.is_decided:
             events += self._call_unknown(visit, look.gone_before)
-        return visit.advice(said.is_close), events
+        return visit.advice(said.is_close, awaits_look=said.awaits_look), events
 
     def wait(self, waiting: TellWaiting) -> None:
         """Give notice of a face that is still in view, if it is still undecided."""

@@ -184,6 +184,8 @@ class Advice(Message):
     """`close`: a little more evidence may name them. `named` and `unknown` are settled.
     `someone_else`: the track has passed to another face, and this look was not counted."""
     name: str | None = None
+    awaits_look: bool = False
+    """Whether it has matched someone by so little that another look has to confirm it."""
     is_held: bool = False
     """Whether it has matched someone, and waits for a sign of life to be named."""
     visit: str | None = None

@@ -9,8 +9,10 @@ from canthus.models.face.pose import Face
 from canthus.models.scoring.decision import Outcome, Standing
 
 CANDIDATES = 10
-FIRST_LOOK_MARGIN = 0.5
-"""While more looks may come, one alone names someone only by this much more, lest a fluke does."""
+FLUKE_MARGIN = 0.5
+"""While more looks may come, the first few name someone only by this much more."""
+FLUKY_LOOKS: dict[Reason | None, int] = {Reason.TOO_SMALL: 3, Reason.BLURRED: 3}
+"""How many those are, if not one. Noise moves a look with little detail by a deviation or two."""
 FINAL_DEVIATIONS = 2.3
 """With no more looks to come, how far below an enrolled person's score a stranger's must be."""
 EARLY_DEVIATIONS, EARLY_RESERVE = 3.0, 0.5
@@ -53,24 +55,31 @@ class Verdict:
     """Why it is neither named nor a stranger."""
     is_close: bool
     """Whether a little more evidence might give a name."""
+    awaits_look: bool = False
+    """Whether it would have a name now, were a fluke ruled out."""
 
 
 def verdict(comparison: Comparison, *, final: bool) -> Verdict:
     """`final` says that no more looks will come."""
     standing = comparison.standing
     outcome = last_word = standing.outcome(FINAL_DEVIATIONS)
-    if not final:
+    awaits_look = not final and outcome == Outcome.NAMED and _may_be_fluke(comparison)
+    if awaits_look:
+        outcome = Outcome.CLOSE
+    elif not final:
         outcome = standing.outcome(EARLY_DEVIATIONS, EARLY_RESERVE)
-        is_sure = comparison.looks > 1 or standing.best >= standing.threshold + FIRST_LOOK_MARGIN
-        if outcome == Outcome.NAMED and not is_sure:
-            outcome = Outcome.CLOSE
     reason = None
     if outcome == Outcome.AMBIGUOUS:
         reason = Reason.AMBIGUOUS
     elif outcome in (Outcome.CLOSE, Outcome.OPEN):
         reason = comparison.weakness or Reason.WEAK_EVIDENCE
     is_close = last_word not in (Outcome.STRANGER, Outcome.OPEN)
-    return Verdict(outcome, next(iter(comparison.candidates), None), reason, is_close)
+    return Verdict(outcome, next(iter(comparison.candidates), None), reason, is_close, awaits_look)
+
+
+def _may_be_fluke(comparison: Comparison) -> bool:
+    is_early = comparison.looks <= FLUKY_LOOKS.get(comparison.weakness, 1)
+    return is_early and comparison.standing.best < comparison.standing.threshold + FLUKE_MARGIN
 
 
 @dataclass(frozen=True)

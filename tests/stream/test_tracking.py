@@ -165,6 +165,25 @@ def test_a_minute_s_stare_gets_few_looks_but_is_still_rechecked(standing, most):
     assert 6 <= attention.looks <= most
 
 
+@pytest.mark.parametrize(
+    ("yaw_deg", "advice", "looks"),
+    [
+        (0, Advice(standing="close"), 4),
+        (70, Advice(standing="open"), 2),
+        (70, Advice(standing="close"), 12),
+        (0, Advice(standing="close", awaits_look=True), 12),
+    ],
+)
+def test_a_profile_that_is_nearly_named_and_a_match_to_confirm_get_every_look(
+    yaw_deg, advice, looks
+):
+    attention, turned = Attention(), average_face(np.zeros(2), 30, yaw_deg)
+    for time_s in np.arange(12) * 0.2:
+        if attention.wants(turned, time_s):
+            attention.looked(turned, time_s, advice)
+    assert attention.looks == looks
+
+
 def test_a_track_takes_one_face_from_a_frame_however_often_it_is_searched():
     tracker = Tracker()
     (track,) = tracker.update([face(100)], (), 0.0)

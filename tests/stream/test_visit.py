@@ -37,12 +37,13 @@ class FakeTally:
     def compare(self, pupils_px):
         standing = Standing(SCORES[self._face], 0.0, 5.0, 2.0, 9.0, 1.0)
         nearest = PEOPLE.get(self._face.title(), PEOPLE["Ann"])
-        return Comparison(standing, [Candidate(nearest, 0.99, {})], self.looks)
+        weakness = Reason.TOO_SMALL if pupils_px < 20 else None
+        return Comparison(standing, [Candidate(nearest, 0.99, {})], self.looks, weakness)
 
 
 class Camera:
     """Plays steps, a second apart: `TRACK FACE [crossed] [after-TRACK] [unsure] [required]
-    [live|flat]`, `TRACK ends`, `TRACK ends REASON`, `forget NAME` and `close`."""
+    [live|flat] [far]`, `TRACK ends`, `TRACK ends REASON`, `forget NAME` and `close`."""
 
     def __init__(self, script):
         self.visits, self.events, self._started_s = Visits("door", FakeTally), [], {}
@@ -50,7 +51,8 @@ class Camera:
             self.play(time_s, *step.split())
 
     def play(self, time_s, track, what=None, *more):
-        moment = Moment(media_time=time_s, time=None, box=(0, 0, 90, 120))
+        box = (0, 0, 36, 48) if "far" in more else (0, 0, 90, 120)
+        moment = Moment(media_time=time_s, time=None, box=box)
         started_s = self._started_s.setdefault(track, time_s)
         about = {"track": track, "started_s": started_s, "moment": moment}
         if track == "close":
@@ -90,6 +92,15 @@ STORIES = {
     "named once": ("a Ann, a Ann, a ends", "identified 1 Ann, departed 1 Ann 2s"),
     "one poor look names nobody": ("a ann, a ends", "departed 1 weak_evidence 1s"),
     "two poor looks do": ("a ann, a ann, a ends", "identified 1 Ann, departed 1 Ann 2s"),
+    "three of a distant face may be a fluke": (
+        "a ann far, a ann far, a ann far, a stranger, a ends",
+        "unknown 1, departed 1 4s",
+    ),
+    "four are not": (
+        "a ann far, a ann far, a ann far, a ann far, a ends",
+        "identified 1 Ann, departed 1 Ann 4s",
+    ),
+    "nor is one that is clear": ("a Ann far, a ends", "identified 1 Ann, departed 1 Ann 1s"),
     "unknown once": ("a stranger, a stranger, a stranger, a ends", "unknown 1, departed 1 3s"),
     "one look makes no stranger": ("a stranger, a ends", "departed 1 weak_evidence 1s"),
     "a stranger who leaves soon": (
