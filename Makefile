@@ -1,8 +1,6 @@
-# Each target sets up what it needs in .venv, starting from a bare Python 3.11 or later.
+# Each target sets up what it needs in .venv, starting from the Python that .python-version names.
 
-NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && break; done)
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo install test check clean
@@ -24,7 +22,7 @@ clean:
 	rm -rf .venv build dist canthus.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 $(BIN)/pip:
-	$(if $(PYTHON),,$(error Canthus needs Python 3.11 or later; name one with PYTHON=/path/to/python))
+	$(if $(shell command -v $(PYTHON)),,$(error There is no $(PYTHON); install it, or give PYTHON=/path/to/python))
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip

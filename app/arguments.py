@@ -117,5 +117,5 @@ def moment(text: str) -> datetime:
     """A `parser` for dates and times. They are local unless they carry an offset."""
     try:
         return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise typer.BadParameter(f"write {text!r} like 2031-06-30 or 2031-06-30T18:00") from None

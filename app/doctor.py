@@ -58,7 +58,7 @@ def examine(settings: Settings, seconds: float) -> Iterator[Finding]:
         yield from _camera(camera, describers[0], seconds)
 
 
-Remark = tuple[Literal["ok", "warning", "error"], str, str | None]
+type Remark = tuple[Literal["ok", "warning", "error"], str, str | None]
 
 
 def _guarded(check: str, remarks: Iterator[Remark]) -> Iterator[Finding]:
@@ -88,13 +88,13 @@ def _weights(wanted: MatcherName) -> Iterator[Remark]:
         yield "warning", text, "run `canthus models fetch` to recognise more people"
 
 
-def _install(describers: "list[Describer]") -> Iterator[Remark]:
+def _install(describers: list[Describer]) -> Iterator[Remark]:
     import av
     import cv2
     import zmq
 
     if not hasattr(cv2, "CascadeClassifier"):
-        fix = "uninstall every opencv-* package, then install 'opencv-python-headless<5'"
+        fix = "uninstall every opencv-* package, then install opencv-contrib-python-headless"
         yield "error", f"OpenCV {cv2.__version__} has no Haar cascades", fix
         return
     if not zmq.has("curve"):
@@ -143,7 +143,7 @@ def _gallery(folder: Path) -> Iterator[Remark]:
         yield "warning", f"nobody is enrolled in {folder}", "run `canthus enroll NAME PHOTO`"
 
 
-def _matcher(folder: Path, wanted: MatcherName, best: "Describer") -> Iterator[Remark]:
+def _matcher(folder: Path, wanted: MatcherName, best: Describer) -> Iterator[Remark]:
     """What this shell could run says nothing of a service with other settings or variables."""
     from canthus.gallery.describe.describer import Describer
 
@@ -177,7 +177,7 @@ def _keys(settings: Settings) -> Iterator[Remark]:
             yield "ok", f"the classifier must hold the key {keys.server().hex()}", None
 
 
-def _camera(camera: Camera, describer: "Describer", seconds: float) -> Iterator[Finding]:
+def _camera(camera: Camera, describer: Describer, seconds: float) -> Iterator[Finding]:
     from canthus.app import camera_check, view_check
 
     footage = camera_check.film(camera, seconds)

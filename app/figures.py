@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def save_figure(figure: "Figure", path: Path, kind: str | None = None) -> None:
+def save_figure(figure: Figure, path: Path, kind: str | None = None) -> None:
     """`kind` is a format's name, such as "png". By default it is the path's suffix."""
     check_output(path)
     kind = kind or path.suffix[1:].lower()

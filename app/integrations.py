@@ -22,7 +22,7 @@ _STOP_WAIT_S = 5.0
 
 @contextmanager
 def attached(
-    service: "Service",
+    service: Service,
     http: str | None = None,
     mqtt: MqttSettings | None = None,
     webhooks: Sequence[WebhookSettings] = (),
@@ -45,8 +45,8 @@ def attached(
 
 @contextmanager
 def _bridges(
-    service: "Service",
-    links: "PictureLinks",
+    service: Service,
+    links: PictureLinks,
     mqtt: MqttSettings | None,
     webhooks: Sequence[WebhookSettings],
 ) -> Iterator[None]:

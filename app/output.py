@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,17 +56,16 @@ def result(record: Mapping[str, object], line: str) -> None:
 
 def lines(texts: Iterable[str]) -> None:
     """Print many lines in few writes, however standard output is buffered."""
-    texts = iter(texts)
-    while batch := list(islice(texts, _BATCH)):
+    for batch in batched(texts, _BATCH, strict=False):
         print("\n".join(batch), flush=True)
 
 
-def event(event: "Event") -> None:
+def event(event: Event) -> None:
     text = printable(describe(event)) if sys.stdout.isatty() else event.model_dump_json()
     print(text, flush=True)
 
 
-def entries(found: "Iterable[Entry]") -> None:
+def entries(found: Iterable[Entry]) -> None:
     if sys.stdout.isatty():
         for one in found:
             entry(one)
@@ -74,7 +73,7 @@ def entries(found: "Iterable[Entry]") -> None:
         lines(one.json for one in found)
 
 
-def entry(entry: "Entry") -> None:
+def entry(entry: Entry) -> None:
     """The same as `event`, for one that is already JSON."""
     if sys.stdout.isatty():
         from canthus.stream.events import Event
@@ -84,7 +83,7 @@ def entry(entry: "Entry") -> None:
         print(entry.json, flush=True)
 
 
-def describe(event: "Event") -> str:
+def describe(event: Event) -> str:
     when = ""
     if event.time is not None:
         when = f"{event.time.astimezone():%Y-%m-%d %H:%M:%S}"
@@ -157,7 +156,7 @@ class Failures:
         except CanthusError as problem:
             self.add(problem)
 
-    def __enter__(self) -> "Failures":
+    def __enter__(self) -> Failures:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

@@ -59,7 +59,7 @@ class VerdictResult:
     """Where the files leave it open whose face it is, those of one face share a number."""
 
     @classmethod
-    def of(cls, verdict: "FileVerdict") -> Self:
+    def of(cls, verdict: FileVerdict) -> Self:
         return cls(verdict.source, verdict.status, verdict.message, verdict.reason, verdict.group)
 
 
@@ -81,7 +81,7 @@ class FaceResult:
     candidates: list[CandidateResult]
 
     @classmethod
-    def of(cls, sighting: "Sighting") -> Self:
+    def of(cls, sighting: Sighting) -> Self:
         candidates = [
             CandidateResult(
                 Named.of(candidate.person),

@@ -30,7 +30,7 @@ from canthus.stream.sockets import check_endpoint, check_platform
 log = logging.getLogger(__name__)
 
 
-Reread = Callable[[], Settings] | None
+type Reread = Callable[[], Settings] | None
 """Gives the settings as their file now has them. None if there is no file."""
 
 

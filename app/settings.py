@@ -7,7 +7,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, field_validator
 from pydantic_core import ErrorDetails
@@ -27,8 +27,7 @@ from canthus.stream.pictures import album
 from canthus.stream.processes.supervisor import STUCK_AFTER_S
 
 MAX_SETTINGS_BYTES = 1_000_000
-_Model = TypeVar("_Model", bound=BaseModel)
-Place = Sequence[int | str]
+type Place = Sequence[int | str]
 _LOW, _HIGH = FALSE_ALARM_RANGE
 
 
@@ -148,7 +147,7 @@ def _advice(key: str, model: type[BaseModel]) -> str:
     return f"the settings there are {', '.join(model.model_fields)}"
 
 
-def _anchored(model: _Model, folder: Path) -> _Model:
+def _anchored[Model: BaseModel](model: Model, folder: Path) -> Model:
     def anchor(value: Any) -> Any:
         if isinstance(value, Path):
             return folder / os.path.expanduser(value)  # noqa: PTH111 (it raises for an unknown user)

@@ -5,18 +5,16 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, islice
-from typing import Annotated, Any, Generic, TypeVar
+from itertools import batched, chain
+from typing import Annotated, Any, TypedDict
 
 from pydantic import Field
 from rich.cells import cell_len
-from typing_extensions import TypedDict
 
 from canthus.app.output import printable
 from canthus.app.spreadsheet import YES_OR_NO, as_text
 from canthus.stream.journal.visits import Outcome, PersonDay, VisitRecord
 
-_Row = TypeVar("_Row")
 _BATCH = 1000
 """Rows in one write. A table's columns are as wide as this many need, and grow with later ones."""
 
@@ -119,35 +117,37 @@ def _day_cells(day: PersonDay) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Table(Generic[_Row]):
+class Table[Row]:
     """The ways in which one kind of row is written."""
 
-    record: Callable[[_Row], Any]
+    record: Callable[[Row], Any]
     fields: tuple[str, ...]
     headings: tuple[str, ...]
-    cells: Callable[[_Row], list[str]]
+    cells: Callable[[Row], list[str]]
 
-    def csv_chunks(self, rows: Iterable[_Row]) -> Iterator[str]:
+    def csv_chunks(self, rows: Iterable[Row]) -> Iterator[str]:
         """The record's fields, with `name` and `person_id` in place of `person`."""
         at = self.fields.index("person")
         columns = [*self.fields[:at], "name", "person_id", *self.fields[at + 1 :]]
         yield "\ufeff"  # without this mark, Excel takes UTF-8 for its local code page
-        for batch in _batches(chain([columns], (self._flat(row, columns) for row in rows))):
+        for batch in batched(
+            chain([columns], (self._flat(row, columns) for row in rows)), _BATCH, strict=False
+        ):
             buffer = io.StringIO()
             csv.writer(buffer).writerows(batch)
             yield buffer.getvalue()
 
-    def lines(self, rows: Iterable[_Row]) -> Iterator[str]:
+    def lines(self, rows: Iterable[Row]) -> Iterator[str]:
         widths = [0] * len(self.headings)
         texts = ([printable(cell) for cell in self.cells(row)] for row in rows)
-        for batch in _batches(chain([list(self.headings)], texts)):
+        for batch in batched(chain([list(self.headings)], texts), _BATCH, strict=False):
             columns = zip(widths, *batch, strict=True)
             widths = [max(width, *map(cell_len, cells)) for width, *cells in columns]
             for cells in batch:
                 padded = (c + " " * (w - cell_len(c)) for c, w in zip(cells, widths, strict=True))
                 yield "  ".join(padded).rstrip()
 
-    def _flat(self, row: _Row, columns: list[str]) -> list[Any]:
+    def _flat(self, row: Row, columns: list[str]) -> list[Any]:
         record = self.record(row)
         person = record["person"] or {}
         record |= {"name": person.get("name"), "person_id": person.get("id")}
@@ -157,11 +157,6 @@ class Table(Generic[_Row]):
         for field in record.keys() & {"name", "camera", "detail", "recording"}:
             record[field] = as_text(record[field])
         return [record[column] for column in columns]
-
-
-def _batches(rows: Iterator[_Row]) -> Iterator[list[_Row]]:
-    while batch := list(islice(rows, _BATCH)):
-        yield batch
 
 
 VISITS = Table(

@@ -1,6 +1,6 @@
 # From the checkout's root: docker build --file deploy/Dockerfile --tag canthus .
 
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 COPY . /src
 RUN python -m venv /opt/canthus && /opt/canthus/bin/pip install --no-cache-dir "/src[web,bridges]"
 
@@ -11,7 +11,7 @@ ENV CANTHUS_MODELS=/opt/canthus/models
 RUN if [ "$WEIGHTS" = yes ]; then /opt/canthus/bin/canthus models fetch; fi \
     && chmod -R a+rX /opt/canthus
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 COPY --from=build /opt/canthus /opt/canthus
 COPY deploy/make-keys.sh /opt/canthus/bin/
 # A new volume takes the owner of the folder that it is mounted over.

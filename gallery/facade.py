@@ -106,10 +106,10 @@ class Gallery:
     def enroll(
         self,
         name: str | Enrollee,
-        *sources: "Given",
+        *sources: Given,
         consent: str | None = None,
         expires: datetime | None = None,
-    ) -> "list[FileVerdict]":
+    ) -> list[FileVerdict]:
         """Enrol or add to someone from photos, scans, short videos, or folders or lists of those.
 
         A file that cannot be used is refused in its verdict, and the others are still enrolled.
@@ -129,7 +129,7 @@ class Gallery:
             self.store.set_terms(self.person(who.id or who.name).id, terms)
         return verdicts
 
-    def layout_of(self, folder: str | os.PathLike[str]) -> "Layout":
+    def layout_of(self, folder: str | os.PathLike[str]) -> Layout:
         """Whose files are whose in a folder of people. Nothing is stored."""
         from canthus.gallery.enrol.layout import read_layout
 
@@ -142,8 +142,8 @@ class Gallery:
             )
 
     def identify(
-        self, source: "File", colour: Path | None = None, intrinsics: str | None = None
-    ) -> "list[Sighting]":
+        self, source: File, colour: Path | None = None, intrinsics: str | None = None
+    ) -> list[Sighting]:
         """Every face in a photo, or the face in a scan or a depth picture. Nothing is stored.
 
         A depth picture needs the camera's `intrinsics`, and may come with its `colour` picture.
@@ -162,13 +162,13 @@ class Gallery:
             with Intake() as intake:
                 return self._scan_recognizer.identify_file(intake.path(file), colour, intrinsics)
 
-    def recognizer(self) -> "Recognizer":
+    def recognizer(self) -> Recognizer:
         """Up to date with the gallery. Use it from one thread at a time."""
         with self._matching:
             self._recognizer.refresh()
             return self._recognizer
 
-    def template_maker(self) -> "TemplateMaker":
+    def template_maker(self) -> TemplateMaker:
         """For gathering views to enrol. Use it from one thread at a time."""
         from canthus.gallery.describe.templates import TemplateMaker
 
@@ -176,24 +176,24 @@ class Gallery:
             return TemplateMaker(self._load_describer(self._fetch_weights))
 
     @cached_property
-    def _enroller(self) -> "Enroller":
+    def _enroller(self) -> Enroller:
         from canthus.gallery.enrol.enrolment import Enroller
 
         return Enroller(self.store, self._load_describer(self._fetch_weights))
 
     @cached_property
-    def _recognizer(self) -> "Recognizer":
+    def _recognizer(self) -> Recognizer:
         from canthus.gallery.match.recognizer import Recognizer
 
         return Recognizer(self.store, self._load_describer(fetch=False), self.options)
 
     @cached_property
-    def _scan_recognizer(self) -> "ScanRecognizer":
+    def _scan_recognizer(self) -> ScanRecognizer:
         from canthus.gallery.match.scan_recognizer import ScanRecognizer
 
         return ScanRecognizer(self.store, self.options, self.recognizer)
 
-    def _load_describer(self, fetch: bool) -> "Describer":
+    def _load_describer(self, fetch: bool) -> Describer:
         """Only enrolment may download weights, and identification then uses them too."""
         from canthus.gallery.describe.describer import Describer
 

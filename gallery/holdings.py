@@ -54,7 +54,7 @@ def remove_holding(store: Store, person: Person, id: str) -> None:
     store.remove_views({found.id, *([found.view.id] if found.view else [])})
 
 
-def card(view: View) -> "Image":
+def card(view: View) -> Image:
     """The face at one size, without the streaks that pad a small or a cut-off one."""
     import cv2
     import numpy as np

@@ -11,7 +11,7 @@ import numpy as np
 from canthus.models.arrays import Arrays
 from canthus.models.shape.surface import Surface
 
-Fitted = Callable[[str], Arrays]
+type Fitted = Callable[[str], Arrays]
 """Gives parameters by name: `load`, or those of a fit that is under way."""
 SHIPPED = Path(__file__).with_name("fitted")
 WITHOUT_FOLDS = {"shape", "heads", "morphable", "scan_evidence", "scan_support"}

@@ -1,7 +1,5 @@
 """What the gallery holds about a person, and what it is given."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass

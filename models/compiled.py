@@ -1,18 +1,15 @@
 """The one way in which numba kernels are compiled."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import numba
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Sums may be reordered so that loops vectorise, but NaN keeps its meaning: it marks missing depth.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy"}
 
 
-def compiled(function: Callable[P, R]) -> Callable[P, R]:
+def compiled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first call, and keep the machine code wherever there is a writable folder.
 
     Kernels that call each other must share a file, or the cache goes stale.

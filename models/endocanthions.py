@@ -14,7 +14,7 @@ from canthus.models.face.frontal import WIDTH, to_frontal
 from canthus.models.face.gradients import direction_planes, pooled_patches
 from canthus.models.face.pose import POINTS_MM
 
-EyeDetector = Callable[[Image], Floats | None]
+type EyeDetector = Callable[[Image], Floats | None]
 """Gives the centre of the eye in a picture of its surroundings, if it finds one."""
 
 _ROWS, _COLUMNS = slice(28, 76), slice(10, 70)

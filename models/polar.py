@@ -60,7 +60,7 @@ class PolarMaps:
     def patch_weights(self) -> Floats:
         return np.asarray(patches(self.valid.astype(np.float32)).mean(axis=(1, 2)))
 
-    def levelled(self) -> "PolarMaps":
+    def levelled(self) -> PolarMaps:
         """Each map against its own surroundings, so that a slightly tilted plane, the exposure
         and the white balance all drop out."""
         depth = self.depth_mm - _surroundings(self.depth_mm)

@@ -83,7 +83,7 @@ class RayModel:
     """(2, 2) X and Y, from the nose tip."""
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "RayModel":
+    def from_arrays(cls, arrays: Arrays) -> RayModel:
         """They may be flat, as they are on the bus."""
         rows = dict.fromkeys(cls.__dataclass_fields__, RAYS) | {"endocanthions_mm": 2}
         return cls(*(np.array(arrays[name], "f4").reshape(rows[name], -1) for name in rows))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from canthus.models.arrays import Arrays, Floats
 from canthus.models.embedding import distances
 
-Entrant = TypeVar("Entrant")
 _TOLERANCE = 1e-4
 """Of the solver. Scores run from -1 to 1, so what is left is far below their noise."""
 
@@ -24,7 +22,7 @@ class Svm:
     gamma: Floats
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Svm":
+    def from_arrays(cls, arrays: Arrays) -> Svm:
         return cls(*(arrays[name] for name in cls.__dataclass_fields__))
 
     def __call__(self, points: Floats) -> Floats:
@@ -51,7 +49,7 @@ def fit_svm(positives: Floats, negatives: Floats, penalty: float = 1.0) -> Svm:
     return Svm(*(np.array(part, np.float32) for part in parts))
 
 
-def tournament(
+def tournament[Entrant](
     entrants: Sequence[Entrant], first_wins: Callable[[Entrant, Entrant], bool]
 ) -> Entrant:
     """The pairwise tree: q - 1 binary decisions leave one of q classes."""

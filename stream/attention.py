@@ -54,7 +54,7 @@ class Attention:
         """Something has changed that the classifier is waiting to hear of."""
         self._is_look_owed = True
 
-    def afresh(self, visit: str | None) -> "Attention":
+    def afresh(self, visit: str | None) -> Attention:
         """As for a face that is due a look at once, with this id in events."""
         return Attention(Advice(visit=visit), self.looks)
 

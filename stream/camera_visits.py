@@ -32,7 +32,7 @@ MOST_VISITS = 256
 """Open at once on one camera. A worker has fewer tracks, so only a faulty one reaches this."""
 EARLY_LOOKS, EARLY_S = 2, 0.8
 """`unknown` is said during a visit only after this much. A better view may yet come."""
-Tell = Callable[[Pictured | Notice], object]
+type Tell = Callable[[Pictured | Notice], object]
 """Takes what is said of a visit besides its events, ahead of them."""
 
 

@@ -79,7 +79,7 @@ class Feed:
         self._last_events: list[Event] = []
         """Those that leaving the `with` block brought about, until `close` is asked for them."""
 
-    def push(self, frame: "GivenFrame", time_s: float, time: datetime | None = None) -> list[Event]:
+    def push(self, frame: GivenFrame, time_s: float, time: datetime | None = None) -> list[Event]:
         """The events that this frame brings about. A frame that is refused changes nothing.
 
         Args:

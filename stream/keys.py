@@ -43,7 +43,7 @@ class Keys:
     folder: Path = field(default_factory=default_folder)
 
     @classmethod
-    def at(cls, folder: Path | str | None) -> "Keys":
+    def at(cls, folder: Path | str | None) -> Keys:
         return cls() if folder is None else cls(Path(folder))
 
     def secret(self) -> bytes:

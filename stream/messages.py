@@ -207,7 +207,7 @@ Request = Hello | Status | AskShortlist | TellLook | TellWaiting | TellDeparture
 Reply = Ack | Shortlist | Advice | Refusal
 REQUESTS: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="kind")])
 REPLIES: TypeAdapter[Reply] = TypeAdapter(Annotated[Reply, Field(discriminator="kind")])
-Exchange = Generator[Request, Any, None]
+type Exchange = Generator[Request, Any]
 """Work that yields each of its requests, and goes on when it is sent the reply."""
 
 

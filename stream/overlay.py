@@ -37,13 +37,13 @@ class Overlay:
     """(patches, 2, 2) strokes: the movement that the face's own smooth warp does not explain."""
 
     @classmethod
-    def of_scenery(cls, face: Face) -> "Overlay":
+    def of_scenery(cls, face: Face) -> Overlay:
         return cls("", face.box, None, None, SCENERY, SCENERY)
 
     @classmethod
     def of(
         cls, track: Track, face: Face, advice: Advice, look: Measurement | None, live: bool | None
-    ) -> "Overlay":
+    ) -> Overlay:
         """Of a track whose face is now at `face`."""
         corners, rays = _marks(look.seen, face) if look else (None, None)
         label = "unknown" if advice.standing == "unknown" else advice.name

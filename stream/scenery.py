@@ -172,7 +172,7 @@ class Scenery:
         return (
             found.likeness_in_place < FAINT_LIKENESS
             and not self._may_be_part(face)
-            and (not place.size or DARK_LEVEL < place.mean() < DAZZLING_LEVEL)
+            and (not place.size or DARK_LEVEL < float(place.mean()) < DAZZLING_LEVEL)
             and not _is_upheaval(before, frame.grey)
         )
 

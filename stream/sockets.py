@@ -205,7 +205,7 @@ class Line:
         self._curve = (keys.secret(), keys.public(), keys.server()) if networked else None
         self._socket: zmq.Socket[bytes] | None = None
 
-    def _connect(self) -> "zmq.Socket[bytes]":
+    def _connect(self) -> zmq.Socket[bytes]:
         dealer: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         self._socket = dealer
         dealer.linger = 0
@@ -227,7 +227,7 @@ class Line:
         return dealer
 
     @property
-    def sockets(self) -> "list[zmq.Socket[bytes]]":
+    def sockets(self) -> list[zmq.Socket[bytes]]:
         """When one of these can be read, `receive` has something to say."""
         return [self._socket, self._monitor] if self._socket else []
 

@@ -104,7 +104,7 @@ class Visit:
     def call_unknown(self) -> None:
         self.state, self.decided_by = State.UNKNOWN, self.moment
 
-    def join(self, earlier: "Visit") -> None:
+    def join(self, earlier: Visit) -> None:
         """This face is someone who is here already, named or not."""
         self.state, self.named, self.decided_by = earlier.state, earlier.named, earlier.decided_by
         self.note_life(earlier.live)

@@ -26,7 +26,7 @@ _IN_VIEW_S = LONGEST_PAUSE_S + 2
 _LOOKED_BACK = 100
 """Events of one camera: enough for a crowd to have left and come back."""
 
-_Kind = Literal["arrival", "stranger", "undecided"]
+type _Kind = Literal["arrival", "stranger", "undecided"]
 
 
 class Alert(BaseModel):

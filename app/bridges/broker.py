@@ -66,7 +66,7 @@ class Connection:
                     if not self.alive or time.monotonic() > deadline:
                         raise ConnectionError("the broker stopped answering")
                     message.wait_for_publish(0.1)
-            except (RuntimeError, ValueError):
+            except RuntimeError, ValueError:
                 raise ConnectionError("the connection to the broker was lost") from None
 
     def retained(self, patterns: list[str]) -> Messages:

@@ -64,7 +64,8 @@ class States:
         health = {name: CameraHealth(name=name, up=up) for name, up in self._known_cameras.items()}
         health |= {camera.name: camera for camera in self._service.health()}
         cameras = {name: camera.up for name, camera in health.items()}
-        wanted, stale = dict(self._occupancy(health.values())), Messages()
+        wanted = dict(self._occupancy(health.values()))
+        stale: Messages = {}
         if (basis := (self._journal.store.revision(), cameras)) != self._basis:
             wanted |= self._people(position) | self._cameras(cameras, position)
             stale, self._basis = cleared(self._retained.keys() - wanted.keys()), basis
@@ -75,7 +76,8 @@ class States:
         return [(topic, text, True) for topic, text in (changed | stale).items()]
 
     def after(self, event: Event) -> list[Message]:
-        topics, changed = self._topics, Messages()
+        topics = self._topics
+        changed: Messages = {}
         if event.type is EventType.CAMERA_DOWN and event.detail == REMOVED:
             self._known_cameras.pop(event.camera, None)
         elif event.type in _CAMERA_STATES:
@@ -121,7 +123,8 @@ class States:
         self._names |= {person.id: "" for person in people if person}
 
     def _people(self, position: int) -> Messages:
-        topics, wanted = self._topics, Messages()
+        topics = self._topics
+        wanted: Messages = {}
         names = {person.id: person.name for person in self._journal.store.people()}
         if self._names.keys() - names.keys():  # perhaps by a merge, so another has their visits
             self._names = {}
@@ -140,7 +143,8 @@ class States:
         return wanted
 
     def _cameras(self, cameras: dict[str, bool], position: int) -> Messages:
-        topics, wanted = self._topics, Messages()
+        topics = self._topics
+        wanted: Messages = {}
         for name, up in cameras.items():
             wanted |= self._discovery.camera(name)
             wanted[topics.camera(name)] = self._last_arrival(Filters(cameras=[name]), position)

@@ -4,14 +4,13 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from canthus.app.bridges.settings import MqttSettings
 from canthus.stream.events import Event
 
-Messages: TypeAlias = dict[str, str]
+type Messages = dict[str, str]
 """Payloads by topic. An empty payload clears a retained topic."""
-Message: TypeAlias = tuple[str, str, bool]
+type Message = tuple[str, str, bool]
 """A topic, a payload, and whether the broker is to retain it."""
 
 MAX_PREFIX_LEVELS = 5

@@ -135,7 +135,7 @@ def _pause_s(retry_after: str) -> float:
     try:
         date = parsedate_tz(retry_after)
         return mktime_tz(date) - time.time() if date else float(retry_after)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0
 
 

@@ -59,7 +59,7 @@ def restore(
     output.result(vars(done), f"{line}, events restored: {done.events or 0}")
 
 
-def _remarks(done: "Restored") -> Iterator[str]:
+def _remarks(done: Restored) -> Iterator[str]:
     counts = {
         "people left out, since their expiry has passed": done.expired,
         "pictures and scans left out, having been erased since": done.views_left_out,

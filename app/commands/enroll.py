@@ -108,9 +108,7 @@ def enroll(
             output.note(f"{people} of {len(work)} people are enrolled; files: {counts}")
 
 
-def _people_in(
-    gallery: "Gallery", folder: Path, failures: output.Failures
-) -> "dict[str, list[Given]]":
+def _people_in(gallery: Gallery, folder: Path, failures: output.Failures) -> dict[str, list[Given]]:
     layout = gallery.layout_of(folder)
     for stray in layout.strays:
         output.note(f"{stray} is passed over; move it into the folder of the person it shows")
@@ -119,7 +117,7 @@ def _people_in(
     return {name: [*paths] for name, paths in layout.people.items()}
 
 
-def _sweep(gallery: "Gallery", camera: "Camera | str", seconds: float) -> "Sweep":
+def _sweep(gallery: Gallery, camera: Camera | str, seconds: float) -> Sweep:
     """Watch someone turn their head, and tell them of each side as it is done."""
     from canthus.gallery.enrol.sweeps import Sweep
     from canthus.models.face.sides import Side
@@ -128,7 +126,7 @@ def _sweep(gallery: "Gallery", camera: "Camera | str", seconds: float) -> "Sweep
     sweep, maker = Sweep("camera"), gallery.template_maker()
     maker.describer.warm_up()
 
-    def add(frame: "Frame") -> None:
+    def add(frame: Frame) -> None:
         before = sweep.sides
         sweep.add(frame, maker)
         if sweep.sides != before:
@@ -141,7 +139,7 @@ def _sweep(gallery: "Gallery", camera: "Camera | str", seconds: float) -> "Sweep
     return sweep
 
 
-def _report(name: str, verdict: "FileVerdict", failures: output.Failures) -> None:
+def _report(name: str, verdict: FileVerdict, failures: output.Failures) -> None:
     from canthus.app.results import VerdictResult
 
     line = f"{verdict.source}: {verdict.message}"

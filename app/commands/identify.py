@@ -102,7 +102,7 @@ def _listed(path: Path) -> list[Path]:
     return [file for file in files if file not in parts]
 
 
-def _explained(gallery: "Gallery", path: Path, target: Path) -> "list[Sighting]":
+def _explained(gallery: Gallery, path: Path, target: Path) -> list[Sighting]:
     from canthus.app.explain import explain
     from canthus.gallery.enrol.intake import has_depth
     from canthus.gallery.media.photos import read_photo
@@ -119,7 +119,7 @@ def _explained(gallery: "Gallery", path: Path, target: Path) -> "list[Sighting]"
     return sightings
 
 
-def _show(path: Path, sighting: "Sighting") -> None:
+def _show(path: Path, sighting: Sighting) -> None:
     from canthus.app.results import FaceResult
 
     face = FaceResult.of(sighting)

@@ -50,9 +50,7 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
-def settings_of(
-    context: typer.Context, config: Path | None, sources: list[str] | None
-) -> "Settings":
+def settings_of(context: typer.Context, config: Path | None, sources: list[str] | None) -> Settings:
     """The file's settings, under whatever options were given."""
     from canthus.app.settings import Settings, read_settings
     from canthus.stream.capture.cameras import with_sources
@@ -67,7 +65,7 @@ def settings_of(
     return Settings.model_validate({**vars(settings), **given, "cameras": cameras})
 
 
-def camera_named(name: str, settings: "Settings") -> "Camera":
+def camera_named(name: str, settings: Settings) -> Camera:
     from canthus.app.settings import known_cameras
 
     known = {camera.name: camera for camera in known_cameras(settings)}
@@ -114,7 +112,7 @@ def classifier(
     """Run the half that holds the gallery, for workers on other hosts."""
     from canthus.app.serving import serve
 
-    def read() -> "Settings":
+    def read() -> Settings:
         return settings_of(context, config, None).model_copy(update={"cameras": []})
 
     if not (settings := read()).listen:
@@ -139,7 +137,7 @@ def worker(
     """Run the half that watches cameras, for a classifier on another host."""
     from canthus.app.serving import work
 
-    def read() -> "Settings":
+    def read() -> Settings:
         settings = settings_of(context, config, sources)
         chosen = [camera_named(name, settings) for name in dict.fromkeys(camera or ())]
         return settings.model_copy(update={"cameras": chosen or settings.cameras})

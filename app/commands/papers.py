@@ -139,7 +139,7 @@ def poses(
 
 def _subjects(
     data: Path, people: int | None, wearing: Path | None, failures: output.Failures
-) -> "list[Subject]":
+) -> list[Subject]:
     from canthus.app.papers.poses import scanned_subject, synthetic_subject
     from canthus.app.synthetic.facekit import FaceKit
     from canthus.app.synthetic.worn_photos import sitters

@@ -104,7 +104,7 @@ def changes(gallery: GalleryOption = None) -> None:
         output.result(vars(change) | {"time": stamp(change.time)}, line)
 
 
-def show_people(*people: "Person") -> None:
+def show_people(*people: Person) -> None:
     from canthus.app.results import PersonResult
 
     if sys.stdout.isatty():
@@ -114,7 +114,7 @@ def show_people(*people: "Person") -> None:
         output.lines(output.as_json(vars(PersonResult.of(person))) for person in people)
 
 
-def _facts(person: "Person") -> str:
+def _facts(person: Person) -> str:
     held = [(person.scans, "scan"), (person.views, "view")]
     facts = [f"{count} {noun}{'s' * (count != 1)}" for count, noun in held if count]
     for verb, sides in (("has", person.sides), ("lacks", person.missing_sides)):

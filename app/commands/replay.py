@@ -49,7 +49,7 @@ def _start(text: str) -> datetime:
 def _zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise typer.BadParameter(f"there is no zone {name!r}; name it like Europe/Paris") from None
 
 
@@ -153,7 +153,7 @@ def replay(
 @contextmanager
 def _publishing(
     endpoint: str | None, keys: Path | None, gallery: Path
-) -> Iterator[Callable[["Event"], None]]:
+) -> Iterator[Callable[[Event], None]]:
     if endpoint is None:
         yield lambda event: None
         return
@@ -161,7 +161,7 @@ def _publishing(
     from canthus.stream.journal.publisher import Publisher, ReplayFeed
     from canthus.stream.keys import Keys
 
-    def announce(event: "Event") -> None:
+    def announce(event: Event) -> None:
         feed.add(event)
         publisher.wake()
 

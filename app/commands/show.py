@@ -40,7 +40,7 @@ def show(
     output.result({"person": {"id": person.id, "name": person.name}, "file": str(out)}, str(out))
 
 
-def _on_mean_shape(views: "list[View]") -> "Surface":
+def _on_mean_shape(views: list[View]) -> Surface:
     """The mean shape, wearing the most frontal of the photos."""
     import cv2
     import numpy as np
@@ -51,6 +51,6 @@ def _on_mean_shape(views: "list[View]") -> "Surface":
 
     mean, view = parameters.mean_surface(), min(views, key=lambda v: Face(v.points_px).turn_deg)
     steps = np.arange(GRID) - GRID // 2
-    points = np.dstack([*np.meshgrid(steps, -steps), mean.depth_mm])
+    points = np.dstack([*np.meshgrid(steps, -steps), mean.depth_mm]).astype(float)
     at = np.nan_to_num(Face(view.points_px).project(points), nan=-2).astype(np.float32)
     return replace(mean, texture=cv2.remap(view.image, at[..., 0], at[..., 1], cv2.INTER_LINEAR))

@@ -86,7 +86,7 @@ def visits(
             output.note(f"no visits from {where}: {why}")
 
 
-def _write(table: "Table[Any]", rows: Iterator[Any], csv: bool) -> None:
+def _write(table: Table[Any], rows: Iterator[Any], csv: bool) -> None:
     if csv:
         sys.stdout.writelines(table.csv_chunks(rows))
         sys.stdout.flush()

@@ -22,7 +22,7 @@ from canthus.models.errors import CanthusError, InputError
 from canthus.models.face.frames import Still
 from canthus.models.options import Options
 
-People = Mapping[str, Sequence[Path]]
+type People = Mapping[str, Sequence[Path]]
 
 _log = logging.getLogger(__name__)
 

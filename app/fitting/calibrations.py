@@ -41,7 +41,7 @@ DISTANT_SHARE, ENROLLED_PX = 0.2, 20
 INNER_FOLDS, INNER_ROUNDS, VISITS = 5, 8, 4
 """With fewer folds the population is fitted on too few, and its overlap is overrated."""
 
-Seen = Sequence[tuple[Sample, Observation]]
+type Seen = Sequence[tuple[Sample, Observation]]
 
 
 def fit_whitenings(seen: Seen) -> dict[str, Arrays]:

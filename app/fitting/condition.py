@@ -33,8 +33,8 @@ _MASK_MM = np.array(
 """The outline of a mask's left half, from the bridge of the nose to under the chin."""
 _LENS_MM = np.array([32, 29, -18])
 
-Seen = Sequence[tuple[Sample, Observation]]
-Copy = tuple[int, Still, Face]
+type Seen = Sequence[tuple[Sample, Observation]]
+type Copy = tuple[int, Still, Face]
 """Its place in STATES, the picture, and where its face is."""
 
 

@@ -30,8 +30,8 @@ EIGENFACES = 20
 _log = logging.getLogger(__name__)
 
 
-Detected = list[tuple[Sample, Face]]
-Seen = list[tuple[Sample, Observation]]
+type Detected = list[tuple[Sample, Face]]
+type Seen = list[tuple[Sample, Observation]]
 
 
 def detect(samples: Sequence[Sample], finder: Finder) -> Detected:

@@ -22,7 +22,7 @@ from canthus.models.scoring.evidence import RAYS
 FEWEST_PEOPLE, MOST_PEOPLE, MOST_PROBES = 20, 150, 6
 COPIES, VISITS = 2, 12
 
-Probes = Iterable[list[Observation]]
+type Probes = Iterable[list[Observation]]
 """The looks from each of one person's photos or visits."""
 
 

@@ -42,7 +42,7 @@ class Head:
     fiducials_mm: Floats
 
 
-Subject = Callable[[], tuple[Head, Head]]
+type Subject = Callable[[], tuple[Head, Head]]
 """Makes a person's head for the gallery and for the probes. Real ones are too large to hold."""
 
 
@@ -55,7 +55,7 @@ class Method(NamedTuple):
     occlusion_map: bool | None = None
 
 
-Outcomes = dict[str, tuple[dict[Method, bool], FileVerdict | None]]
+type Outcomes = dict[str, tuple[dict[Method, bool], FileVerdict | None]]
 """For each pose of one person: who was first by each method, and the fused matcher's verdict."""
 
 
@@ -87,7 +87,7 @@ class _Moments:
     weights: Floats
 
     @classmethod
-    def of(cls, maps: PolarMaps | ScanTemplate) -> "_Moments":
+    def of(cls, maps: PolarMaps | ScanTemplate) -> _Moments:
         found = {"depth": maps.depth_moments, "colour": maps.colour_moments}
         return cls({kind: m for kind, m in found.items() if m is not None}, maps.patch_weights)
 

@@ -44,7 +44,7 @@ _KIND_NAMES = {
     TURNED: re.compile("arriba|abajo|turned|(?<![a-z])(up|down|left|right)(?![a-z])"),
 }
 
-Session = list[tuple[str, Surface | None]]
+type Session = list[tuple[str, Surface | None]]
 """One person's scans by kind, the one to enrol first. None where no face was found."""
 
 

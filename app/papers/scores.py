@@ -17,9 +17,9 @@ from canthus.models.scan_matching import (
 )
 from canthus.models.scoring.decision import MARGIN_SHARE
 
-Advance = Callable[[float], None]
+type Advance = Callable[[float], None]
 """Told of each further share of the work that is done."""
-Rank = int | None
+type Rank = int | None
 """From 1. None if no face was found, or its person is not among the candidates."""
 
 

@@ -92,7 +92,7 @@ def paint(picture: Image, mesh: Mesh, shot: Shot) -> None:
     values = np.column_stack([to_texels(mesh.uv, mesh.texture.shape), shade]).astype(np.float32)
     column, row, light = cv2.split(cv2.patchNaNs(raster.interpolate(values, mesh.triangles), 0))
     colour = cv2.remap(mesh.texture, column, row, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    layer = np.dstack([colour * light[..., None], (raster.triangle >= 0).astype(np.float32)])
+    layer: Image = np.dstack([colour * light[..., None], (raster.triangle >= 0).astype(np.float32)])
     layer = cv2.resize(layer, (width, height), interpolation=cv2.INTER_AREA)
     layer = cv2.GaussianBlur(layer, (3, 3), 0.45)  # the lens
     patch[:] = np.clip(layer[..., :3] + patch * (1 - layer[..., 3:]) + 0.5, 0, 255)

@@ -38,7 +38,7 @@ class FaceKit:
     """The vertices of the 68 Multi-PIE points."""
 
     @classmethod
-    def load(cls, path: Path) -> "FaceKit":
+    def load(cls, path: Path) -> FaceKit:
         try:
             with np.load(path) as file:
                 size = file["neutral"].size
@@ -50,7 +50,7 @@ class FaceKit:
                     [str(name).split("_")[0] for name in file["expression_names"]],
                     file["landmarks68"],
                 )
-        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile):
+        except OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile:
             fix = "give ict_facekit.npz, or a folder of scans"
             raise InputError(path, "no head model could be read from it", fix) from None
 

@@ -78,7 +78,7 @@ class _Traits:
     """(ripples, wave vector, phase and push, 3): small dents that make the two sides differ."""
 
     @classmethod
-    def draw(cls, seed: int) -> "_Traits":
+    def draw(cls, seed: int) -> _Traits:
         model, rng = _model(), _generator(seed, 0)
         sizes = model.shape_modes.shape[1], (len(FEATURES), 2, 3), (4, len(model.colour_modes))
         shape, features, colour = (

@@ -55,7 +55,7 @@ def sitters(london: Path) -> list[Sitter]:
     try:
         marked = json.loads((london / "landmarks.json").read_bytes())
         return [Sitter(london / name, np.array(points)) for name, points in marked.items()]
-    except (OSError, ValueError, AttributeError):
+    except OSError, ValueError, AttributeError:
         fix = "give the Face Research Lab London Set, with its landmarks.json"
         raise InputError(london, "no marked photographs could be read", fix) from None
 

@@ -65,7 +65,7 @@ async def _photo(request: Request) -> Upload:
     if request.headers.get("content-type", "").startswith("application/json"):
         try:
             return Upload("file", base64.b64decode((await request.json())["file"].split(",")[-1]))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except ValueError, LookupError, TypeError, AttributeError, RecursionError:
             raise Refusal(BAD_PARAMETER, "`file` must hold a picture in base64") from None
     async with request.form(max_files=1) as form:
         if not isinstance(file := form.get("file"), UploadFile):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import cv2
 from fastapi import Depends, HTTPException, Request, UploadFile
@@ -21,7 +21,6 @@ from canthus.stream.service import Service
 if TYPE_CHECKING:  # the matcher is loaded by the first call that needs it
     from canthus.gallery.enrol.sweeps import Sweep
 
-T = TypeVar("T")
 
 MAX_JSON_BYTES = 100_000
 MAX_PHOTO_BYTES = 32_000_000
@@ -34,7 +33,7 @@ class Sitting:
     """Someone who is turning their head before a camera, to be enrolled."""
 
     camera: str | None
-    sweep: "Sweep"
+    sweep: Sweep
     used_s: float = field(default_factory=time.monotonic)
 
 
@@ -51,7 +50,7 @@ class Context:
         self._faces = ThreadPoolExecutor(1, "web faces", cv2.setNumThreads, (1,))
         self._waiting = 0
 
-    async def in_turn(self, work: Callable[[], T]) -> T:
+    async def in_turn[T](self, work: Callable[[], T]) -> T:
         """Run face work one job at a time, so that clients never take more than one core."""
         if self._waiting >= MAX_WAITING:
             raise HTTPException(429, "too many pictures are waiting", {"retry-after": "1"})
@@ -69,7 +68,7 @@ class Context:
         self.journal.close()
         self.gallery.close()
 
-    def _with_current_weights(self, work: Callable[[], T]) -> T:
+    def _with_current_weights[T](self, work: Callable[[], T]) -> T:
         if (found := weights.on_disk()) != self._weights:
             outdated, self.gallery, self._weights = self.gallery, self._open_gallery(), found
             outdated.close()

@@ -121,7 +121,7 @@ def changes(shared: Shared, since: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0) 
 def enrolment(
     context: Context,
     who: Enrollee,
-    sources: "Sequence[Given]",
+    sources: Sequence[Given],
     consent: str | None,
     expires: datetime | None,
 ) -> Enrolment:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi.routing import iter_route_contexts
 from starlette.routing import BaseRoute, compile_path
 
 from canthus.app.api_keys import Role
-
-Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,7 @@ class Permission:
     needs_key: bool = True
     from_any_site: bool = False
 
-    def __call__(self, endpoint: Endpoint) -> Endpoint:
+    def __call__[Endpoint: Callable[..., Any]](self, endpoint: Endpoint) -> Endpoint:
         """As a decorator, it goes under the route's own."""
         vars(endpoint)["permission"] = self
         return endpoint

@@ -92,7 +92,7 @@ async def drop_sitting(shared: Shared, id: str) -> None:
     shared.sittings.pop(id, None)
 
 
-def _new_sweep() -> "Sweep":
+def _new_sweep() -> Sweep:
     from canthus.gallery.enrol.sweeps import Sweep  # the matcher is loaded only when it is needed
 
     return Sweep("camera")

@@ -61,7 +61,7 @@ def _search(
             return moment
         try:
             return moment.replace(tzinfo=local) if local else moment.astimezone()
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise HTTPException(422, f"{moment} has no local time; give its offset") from None
 
     span = in_zone(start), in_zone(end)

@@ -62,4 +62,4 @@ class Network:
         return Whitening.from_arrays(self._fitted(self.name))(raw, view_terms)
 
 
-Channel = Appearance | Network
+type Channel = Appearance | Network

@@ -100,12 +100,12 @@ class Describer:
                 Network(*pair, fitted) for pair in published_embedders(networks).items()
             ]
 
-    def copy(self) -> "Describer":
+    def copy(self) -> Describer:
         """For another thread."""
         return Describer(self._networks, self.own_embedder, self.fitted)
 
     @classmethod
-    def load(cls, options: Options, fetch: bool = False) -> "Describer":
+    def load(cls, options: Options, fetch: bool = False) -> Describer:
         """With `fetch`, weights that are missing are downloaded."""
         if options.matcher == MatcherName.RGD:
             return cls(None)

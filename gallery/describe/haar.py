@@ -20,7 +20,7 @@ PROFILE = (-0.18, 0.085, 0.33, -40.0)
 MOST_WINDOWS = 200
 
 
-def _cascade(name: str) -> "cv2.CascadeClassifier":
+def _cascade(name: str) -> cv2.CascadeClassifier:
     if hasattr(cv2, "CascadeClassifier"):
         folder = Path(cv2.data.haarcascades)  # type: ignore[attr-defined]
         cascade = cv2.CascadeClassifier(str(folder / f"haarcascade_{name}.xml"))
@@ -28,7 +28,7 @@ def _cascade(name: str) -> "cv2.CascadeClassifier":
             return cascade
     raise CanthusError(
         f"OpenCV {cv2.__version__} has no Haar cascades; uninstall every opencv package, "
-        "then install 'opencv-python-headless<5'"
+        "then install opencv-contrib-python-headless"
     )
 
 

@@ -21,7 +21,7 @@ def load(name: str, key: bytes) -> Image | None:
     """What was stored under this key, unless it is damaged. Processes share its memory."""
     try:
         stored = np.memmap(folder() / name, np.uint8, "c")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     blob, digest = stored[:-_DIGEST_BYTES], stored[-_DIGEST_BYTES:]
     return blob if digest.tobytes() == _digest(key, blob.data) else None

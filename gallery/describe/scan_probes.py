@@ -34,7 +34,7 @@ class SurfaceLook:
         return self.template.arrays() | colour | {"is_coarse": np.array([self.is_coarse], "f4")}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "SurfaceLook":
+    def from_arrays(cls, arrays: Arrays) -> SurfaceLook:
         """Raises ValueError for what no depth frame gives."""
         shape = dict(arrays)
         (is_coarse,) = shape.pop("is_coarse", np.empty(0)).tolist()

@@ -24,27 +24,27 @@ TEMPLATE_VERSION = 2
 
 
 @cache
-def face_model() -> "FaceModel":
+def face_model() -> FaceModel:
     from canthus.models.shape.morphable import FaceModel
 
     return FaceModel.from_arrays(parameters.load("morphable"))
 
 
 @cache
-def shape_model() -> "ShapeModel":
+def shape_model() -> ShapeModel:
     from canthus.models.shape.shape_evidence import ShapeModel
 
     return ShapeModel(**parameters.load("scan_evidence"))
 
 
-def distance_tails() -> dict[str, "DistanceTail"]:
+def distance_tails() -> dict[str, DistanceTail]:
     from canthus.models.scan_matching import SUPPORT_WEIGHTS, DistanceTail
 
     fitted = parameters.load("scan_support")
     return {kind: DistanceTail(*fitted[kind].tolist()) for kind in SUPPORT_WEIGHTS}
 
 
-def describe_surface(surface: Surface) -> "ScanTemplate":
+def describe_surface(surface: Surface) -> ScanTemplate:
     from canthus.models.scan_matching import describe
 
     return describe(surface, shape_model(), parameters.mean_surface())
@@ -64,7 +64,7 @@ def scan_templates(scans: Sequence[Scan]) -> dict[str, Arrays]:
     return {template_key(): arrays} if scans else {}
 
 
-def scanned_faces(path: Path) -> list["ScannedFace"]:
+def scanned_faces(path: Path) -> list[ScannedFace]:
     """Every face in a scan, in whatever unit and pose it was saved. There is at least one."""
     from canthus.gallery.media.mesh_files import read_mesh
     from canthus.models.shape.scan_alignment import UNITS_MM, faces_in_any_unit

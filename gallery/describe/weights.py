@@ -218,7 +218,7 @@ def _fetch(network: Network, patience_s: float) -> None:
         if error.response.is_client_error and network.host.address != network.host.default:
             fix = f"check {network.host.mirror_variable}, or save {published} into {folder()}"
         raise InputError(network.file, cause, fix) from None
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+    except httpx.InvalidURL, httpx.UnsupportedProtocol:
         cause = f"{network.host.mirror_variable} is not a web address"
         raise InputError(network.file, cause, f"write it like {network.host.default}") from None
     except (httpx.ConnectError, httpx.ProxyError, httpx.TimeoutException) as error:
@@ -251,7 +251,7 @@ def _get(address: str, patience_s: float) -> bytes:
         return bytes(data)
 
 
-def _answer(client: "httpx.Client", address: str, patience_s: float) -> "httpx.Response":
+def _answer(client: httpx.Client, address: str, patience_s: float) -> httpx.Response:
     """Asks from a thread that can be left behind, since a name lookup heeds no timeout."""
     import httpx
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image as Pillow
@@ -26,7 +26,7 @@ from canthus.models.arrays import Image
 from canthus.models.errors import InputError
 from canthus.models.face.frames import Frame
 
-File: TypeAlias = (
+type File = (
     str
     | os.PathLike[str]
     | Upload
@@ -38,7 +38,7 @@ File: TypeAlias = (
     | Pillow.Image
 )
 """A path, a named file's bytes, a photo's bytes or open file, or a picture in memory."""
-Given: TypeAlias = File | Iterable[File] | Iterable[Frame] | Sweep | Offer
+type Given = File | Iterable[File] | Iterable[Frame] | Sweep | Offer
 
 SUFFIXES = PHOTO_SUFFIXES | SCAN_SUFFIXES | VIDEO_SUFFIXES
 _READ_FROM_DISK = (SUFFIXES - PHOTO_SUFFIXES) | {".mtl"}

@@ -14,9 +14,9 @@ from canthus.gallery.enrol.intake import SUFFIXES
 from canthus.gallery.media.folders import belongings, entries, usable_files
 from canthus.models.errors import InputError
 
-AreDifferent = Callable[[Sequence[Sequence[Path]]], bool]
+type AreDifferent = Callable[[Sequence[Sequence[Path]]], bool]
 """Whether several lots of files show different people."""
-_Named = tuple[str, str, Path]
+type _Named = tuple[str, str, Path]
 """A person's name, the same with the file's number, and the file."""
 MOST_DEPTH = 8
 """Of groups within groups. It also ends a link that leads back up."""

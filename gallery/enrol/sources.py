@@ -13,7 +13,7 @@ from canthus.gallery.media.video_kinds import VIDEO_SUFFIXES
 from canthus.gallery.records import Upload
 from canthus.models.face.frames import Frame
 
-Source = Path | Upload | Iterable[Frame] | Sweep | Offer
+type Source = Path | Upload | Iterable[Frame] | Sweep | Offer
 
 
 def label(source: Source) -> str:

@@ -1,7 +1,6 @@
 """Whether scans are of one person, for enrolment and for following a face in depth frames."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 from canthus.gallery.describe.scans import describe_surface, shape_model
 from canthus.models.scan_matching import ScanTemplate, shape_score
@@ -10,8 +9,6 @@ from canthus.models.shape.surface import Surface
 SAME_SHAPE_SCORE = 2.3
 """One stranger in a hundred scores more, and a person's own laugh seldom scores less."""
 
-Key = TypeVar("Key")
-
 
 def is_same_shape(first: ScanTemplate, second: ScanTemplate) -> bool | None:
     """None if the two show too little of the same part of the face to tell."""
@@ -19,7 +16,7 @@ def is_same_shape(first: ScanTemplate, second: ScanTemplate) -> bool | None:
     return None if score is None else score >= SAME_SHAPE_SCORE
 
 
-def of_one_person(
+def of_one_person[Key](
     stored: Sequence[Surface], offered: Mapping[Key, Surface]
 ) -> dict[Key, bool | None]:
     """For each offered scan: True if it is of the same person as the others, False if it is of

@@ -29,7 +29,7 @@ class Candidate:
     and what each kind of evidence adds to it."""
 
     @classmethod
-    def of(cls, person: Person, false_alarm: float, evidence: dict[str, float]) -> "Candidate":
+    def of(cls, person: Person, false_alarm: float, evidence: dict[str, float]) -> Candidate:
         rounded = {name: round(float(value), 2) for name, value in evidence.items()}
         return cls(person, round(1 - false_alarm, 6), rounded)
 
@@ -97,7 +97,7 @@ class Sighting:
     candidates: list[Candidate]
 
     @classmethod
-    def of(cls, face: Face | None, comparison: Comparison) -> "Sighting":
+    def of(cls, face: Face | None, comparison: Comparison) -> Sighting:
         said = verdict(comparison, final=True)
         box, points_px, found = (
             (face.box, face.points_px, face.score) if face else (None, None, 1.0)

@@ -95,7 +95,7 @@ def read_camera(picture: Path, intrinsics: str | None = None) -> Camera:
 
 def read_depth_picture(
     path: Path, colour: Path | None = None, intrinsics: str | None = None
-) -> "DepthFrame":
+) -> DepthFrame:
     """Unless they are given, its camera and its colour picture are looked for beside it."""
     camera = read_camera(path, intrinsics)
     if colour is None and _is_grey_16(path):
@@ -115,12 +115,12 @@ class DepthRecording:
     def __len__(self) -> int:
         return len(self._pictures)
 
-    def frame(self, number: int) -> "DepthFrame":
+    def frame(self, number: int) -> DepthFrame:
         path = self._pictures[number]
         return _read_frame(path, self._camera, self._colours.get(path))
 
 
-def _read_frame(path: Path, camera: Camera, colour: Path | None) -> "DepthFrame":
+def _read_frame(path: Path, camera: Camera, colour: Path | None) -> DepthFrame:
     from canthus.models.shape.depth_camera import DepthFrame, Intrinsics
 
     depth = _read_depth(path) * np.float32(camera.unit_mm)
@@ -169,7 +169,7 @@ def _camera_from_file(path: Path) -> Camera:
         raise InputError(path, f"line {error.lineno} is not JSON ({error.msg})", _HOW) from None
     except _Unusable as error:
         raise InputError(path, str(error), _HOW) from None
-    except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, ArithmeticError, RecursionError:
         raise InputError(path, "the file does not hold a camera's intrinsics", _HOW) from None
 
 
@@ -200,7 +200,7 @@ def _unit_mm(fields: dict[str, Any]) -> float:
         return 1.0
     try:
         scales = [float(_STEPS_PER_M.get(str(value).strip().lower(), value)) for value in given]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise _Unusable('the depth scale is neither a number, "mm" nor "cm"') from None
     # Libraries disagree on whether this is metres to a step or steps to a metre. No sensor has
     # steps of over a metre, so its size tells.

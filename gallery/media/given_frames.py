@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from canthus.models.face.frames import Frame, shrunk
 if TYPE_CHECKING:
     import av
 
-GivenFrame: TypeAlias = "Image | Pillow.Image | av.VideoFrame"
+type GivenFrame = Image | Pillow.Image | av.VideoFrame
 
 
 @dataclass(frozen=True)

@@ -40,11 +40,11 @@ class Orientation:
     flips_y: bool = False
 
     @classmethod
-    def of_display_matrix(cls, a: int, b: int, c: int, d: int) -> "Orientation":
+    def of_display_matrix(cls, a: int, b: int, c: int, d: int) -> Orientation:
         """The nearest to a matrix that shows the pixel (x, y) at (ax + cy, bx + dy)."""
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
-    def turned(self, clockwise_deg: int) -> "Orientation":
+    def turned(self, clockwise_deg: int) -> Orientation:
         result = self
         for _ in range(clockwise_deg // 90 % 4):
             result = Orientation(not result.is_transposed, not result.flips_y, result.flips_x)

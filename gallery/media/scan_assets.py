@@ -67,6 +67,6 @@ def _walk(path: Path, steps: list[str]) -> Path | None:
                 names = sorted(entry.name for entry in path.iterdir())
                 step = next(n for n in names if re.fullmatch(name_pattern(n), folded(step)))
             path /= step
-    except (StopIteration, OSError, ValueError):
+    except StopIteration, OSError, ValueError:
         return None
     return path

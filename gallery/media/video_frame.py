@@ -42,7 +42,7 @@ class Framer:
         self._container_aspect = flagged if flagged != self.decoder.sample_aspect_ratio else None
         self._flagged = Orientation()
 
-    def frame(self, picture: av.VideoFrame, time_s: float) -> "VideoFrame":
+    def frame(self, picture: av.VideoFrame, time_s: float) -> VideoFrame:
         """Give it key frames too: H.264 and H.265 may flag the orientation on those alone."""
         # `picture.side_data` makes a cycle, which would keep each frame until it is collected.
         side_data = SideDataContainer(picture)  # type: ignore[call-arg]

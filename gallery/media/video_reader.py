@@ -26,7 +26,7 @@ _JOIN_PACKETS = 2
 
 @dataclass(frozen=True, slots=True)
 class TimedPacket:
-    packet: "av.Packet[av.VideoStream]"
+    packet: av.Packet[av.VideoStream]
     time_s: float
     """From the start of the recording. With B-frames, these do not come in order."""
     is_keyframe: bool

@@ -6,7 +6,6 @@ Nothing that a file refers to is fetched: Inline nodes, scripts and prototypes a
 import re
 import zlib
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -51,14 +50,14 @@ class Shape:
     """A texture that is written in the file itself."""
 
 
-Value: TypeAlias = "Floats | str | _Node"
+type Value = Floats | str | _Node
 
 
 @dataclass
 class _Node:
     kind: str
     fields: dict[str, list[Value]] = field(default_factory=dict)
-    children: list["_Node"] = field(default_factory=list)
+    children: list[_Node] = field(default_factory=list)
     """Every node directly inside, whether in a field or not."""
 
     def numbers(self, name: str, *default: float) -> Floats:
@@ -68,7 +67,7 @@ class _Node:
     def word(self, name: str) -> str:
         return next((value for value in self.fields.get(name, []) if isinstance(value, str)), "")
 
-    def node(self, name: str) -> "_Node":
+    def node(self, name: str) -> _Node:
         found = (value for value in self.fields.get(name, []) if isinstance(value, _Node))
         return next(found, _Node(""))
 
@@ -92,7 +91,7 @@ def read(data: bytes, most_bytes: int, most_points: int) -> list[Shape]:
             scene.visit(_Parser(text).body("Group", 0), _State(np.eye(4)), 0)
     except VrmlError:
         raise
-    except (ValueError, IndexError, OverflowError):
+    except ValueError, IndexError, OverflowError:
         raise VrmlError("a field has the wrong number of values, or a wrong one") from None
     if not scene.shapes:
         raise VrmlError("it holds no IndexedFaceSet or PointSet")

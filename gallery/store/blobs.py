@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # listing people does not wait for NumPy
 _PADDING = bytes(4096)
 
 
-def pack(arrays: "Arrays") -> bytes:
+def pack(arrays: Arrays) -> bytes:
     import numpy as np
 
     values = {name: np.asarray(value) for name, value in arrays.items()}
@@ -26,7 +26,7 @@ def pack(arrays: "Arrays") -> bytes:
     return b"".join([_PADDING, header.encode(), b"\n", *(v.tobytes() for v in values.values())])
 
 
-def unpack(blob: bytes) -> "Arrays":
+def unpack(blob: bytes) -> Arrays:
     import numpy as np
 
     offset = blob.index(b"\n", len(_PADDING)) + 1

@@ -88,7 +88,7 @@ def _remove(entry: Path) -> None:
         entry.unlink()
 
 
-def _lock(gallery: Path, wait_s: float) -> "BaseFileLock":
+def _lock(gallery: Path, wait_s: float) -> BaseFileLock:
     from filelock import FileLock  # slow to import, and seldom needed
 
     return FileLock(gallery / _LOCK_FILE, timeout=wait_s, mode=0o600, thread_local=False)

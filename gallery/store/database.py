@@ -36,7 +36,7 @@ _EXPLANATIONS = {
     sqlite3.SQLITE_BUSY: "another program keeps the file locked; close it and try again",
 }
 
-Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
+type Migration = Sequence[str | Callable[[sqlite3.Connection], None]]
 """The steps from one format to the next. A file in format N has had the first N migrations."""
 
 

@@ -1,12 +1,11 @@
 """The gallery's one SQLite file: people, what they were enrolled from, and their templates."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -268,8 +267,8 @@ class Store:
     def templates(self, key: str, person_ids: Sequence[str]) -> Iterator[tuple[str, Arrays]]:
         """In batches: a slow consumer of one long query would hold erasure up."""
         query = f"SELECT person, arrays FROM templates WHERE key = ? AND person {_AMONG}"
-        for start in range(0, len(person_ids), _BATCH):
-            rows = self.database.rows(query, key, json.dumps(person_ids[start : start + _BATCH]))
+        for batch in batched(person_ids, _BATCH, strict=False):
+            rows = self.database.rows(query, key, json.dumps(batch))
             yield from ((id, unpack(blob)) for id, blob in rows)
 
     def template_keys(self, person_id: str) -> list[str]:

@@ -35,7 +35,7 @@ class Still:
     time_s: float = 0.0
 
     @classmethod
-    def from_rgb(cls, image: Image, time_s: float = 0.0) -> "Still":
+    def from_rgb(cls, image: Image, time_s: float = 0.0) -> Still:
         return cls(image, cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), time_s)
 
     def rgb(self, left: int, top: int, right: int, bottom: int, shrink: int = 1) -> Image:

@@ -68,6 +68,6 @@ class Frontaliser:
         misfit = level.points_px - level.project(POINTS_MM)
         factors = np.vstack([level.camera.T, level.project(np.zeros(3)), misfit])
         at = (self._terms @ factors.astype(np.float32)).reshape(HEIGHT, WIDTH, 2)
-        grey = cv2.remap(source, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        grey = cv2.remap(source, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         x, y, z = face.view
         return Frontal(grey, (-x / max(z, 0.5), y / max(z, 0.5)), at, invert(matrix))

@@ -65,7 +65,7 @@ class Crop:
     """In grey levels, before it was evened out."""
 
     @classmethod
-    def of(cls, frame: Frame, face: Face) -> "Crop":
+    def of(cls, frame: Frame, face: Face) -> Crop:
         grey = warp(frame, face.upright(SIDE, PUPILS_PX), SIDE, SIDE).astype(np.float32)
         broad = _blurred(grey, BROAD_BLUR)
         fine = _blurred(grey, FINE_BLUR) - broad

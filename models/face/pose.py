@@ -104,7 +104,7 @@ class Face:
         turn = -1j * abs(up) / up * pupils_px / self.pupils_px
         return similarity(turn, complex(side - 1, side - 1) / 2 - turn * self.centre)
 
-    def moved(self, matrix: Floats) -> "Face":
+    def moved(self, matrix: Floats) -> Face:
         return Face(transform(self.points_px, matrix), self.score)
 
 

@@ -44,7 +44,7 @@ class Imprint:
     detail: Floats
 
     @classmethod
-    def of(cls, grey: Image, face: Face) -> "Imprint":
+    def of(cls, grey: Image, face: Face) -> Imprint:
         detail, margin = _surroundings(grey, face)
         return cls(face, detail[margin:-margin, margin:-margin].copy())
 

@@ -115,7 +115,7 @@ def camera_share(calibration: Calibration, trials: Trials) -> Floats:
     """From trials that all share a camera which is new to the fit."""
     scores = calibration.score(trials.measures)
     share = scores.totals[~trials.own].mean() / scores.own_mean[~trials.own].mean()
-    return np.array(CAMERA_CAUTION + max(share, 0.0))
+    return np.array(CAMERA_CAUTION + max(float(share), 0.0))
 
 
 def peak_scores(trials: Trials, scores: Floats) -> Floats:

@@ -98,7 +98,7 @@ class Calibration:
     """The same, from being seen by the camera that the template came from."""
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Calibration":
+    def from_arrays(cls, arrays: Arrays) -> Calibration:
         numbers = {name: arrays[name] for name in cls.__dataclass_fields__ if name != "kinds"}
         return cls(tuple(bytes(arrays["kinds"]).decode().split()), **numbers)
 

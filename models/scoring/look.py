@@ -93,7 +93,7 @@ class Look:
         return self.channels | {"view": np.array(view)}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Look":
+    def from_arrays(cls, arrays: Arrays) -> Look:
         """Raises ValueError for what no face gives."""
         channels = dict(arrays)
         view = channels.pop("view", np.empty(0)).tolist()

@@ -35,7 +35,7 @@ class Population:
     is_thin: Mask
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Population":
+    def from_arrays(cls, arrays: Arrays) -> Population:
         return cls({k: v for k, v in arrays.items() if k != "is_thin"}, arrays["is_thin"])
 
     def arrays(self) -> Arrays:

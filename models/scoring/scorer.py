@@ -5,7 +5,6 @@ which loses nothing that a comparison can notice, since a large gallery is read 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from canthus.models.scoring.evidence import POSES, Doubt, Evidence, Summary
 from canthus.models.scoring.look import Traits
 from canthus.models.scoring.population import Population, overlap
 
-Template: TypeAlias = Mapping[str, Arrays]
+type Template = Mapping[str, Arrays]
 """One person's rows, for each channel. Each channel's part is stored, and rebuilt, by itself."""
 
 NEAR_POSE_DEG, FAR_POSE_WORTH = 15.0, 0.05

@@ -37,7 +37,7 @@ class Whitening:
     """Of a raw vector. A network's embedding is longer when it sees the face well."""
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Whitening":
+    def from_arrays(cls, arrays: Arrays) -> Whitening:
         return cls(*(arrays[name] for name in cls.__dataclass_fields__))
 
     def __call__(self, raw: Floats, terms: Floats) -> Floats:

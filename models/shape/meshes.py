@@ -26,17 +26,17 @@ class Mesh:
     picture: Image | None = None
 
     @classmethod
-    def from_points(cls, points: Floats, colours: Floats | None = None) -> "Mesh":
+    def from_points(cls, points: Floats, colours: Floats | None = None) -> Mesh:
         return cls(points, np.empty((0, 3), np.int64), colours)
 
     @property
     def is_cloud(self) -> bool:
         return len(self.triangles) == 0
 
-    def with_vertices(self, vertices: Floats) -> "Mesh":
+    def with_vertices(self, vertices: Floats) -> Mesh:
         return replace(self, vertices=vertices)
 
-    def with_only(self, keep: Mask) -> "Mesh":
+    def with_only(self, keep: Mask) -> Mesh:
         """The kept vertices, and the triangles that have all three corners among them."""
         if keep.all():
             return self
@@ -57,11 +57,11 @@ class Similarity:
     def __call__(self, points: Floats) -> Floats:
         return np.asarray(points @ (self.scale * self.rotation.T) + self.shift)
 
-    def inverse(self) -> "Similarity":
+    def inverse(self) -> Similarity:
         back = self.rotation.T
         return Similarity(back, -back @ self.shift / self.scale, 1 / self.scale)
 
-    def then(self, other: "Similarity") -> "Similarity":
+    def then(self, other: Similarity) -> Similarity:
         rotation = other.rotation @ self.rotation
         return Similarity(rotation, other(self.shift), other.scale * self.scale)
 

@@ -43,7 +43,7 @@ class FaceModel:
     """(modes, vertices, 3), each for one standard deviation; identity comes first."""
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "FaceModel":
+    def from_arrays(cls, arrays: Arrays) -> FaceModel:
         modes = arrays["modes"] * arrays["mode_steps_mm"][:, None, None]
         mean, normals = arrays["mean_mm"].astype("f8"), arrays["normals"].astype("f8")
         return cls(mean, normals, arrays["triangles"].astype("i8"), modes.astype("f4"))

@@ -41,7 +41,7 @@ class Guess:
     match: float
     """From 0 to 1: how far the surface around the nose and the mean face lie on each other."""
 
-    def repeats(self, other: "Guess") -> bool:
+    def repeats(self, other: Guess) -> bool:
         """Neighbouring peaks often settle into the same pose."""
         between = other.to_face.inverse().then(self.to_face)
         return bool(np.linalg.norm(between.shift) < 6 and np.trace(between.rotation) > 2.95)

@@ -69,7 +69,9 @@ def _frontal_mesh(surface: Surface) -> Mesh:
     seen = np.isfinite(surface.depth_mm)
     rows, columns = np.nonzero(seen)
     vertices = np.column_stack([columns - GRID // 2, GRID // 2 - rows, surface.depth_mm[seen]])
-    mesh = Mesh(vertices, grid_triangles(seen), surface.texture[seen].astype(np.float32))
+    mesh = Mesh(
+        vertices.astype(float), grid_triangles(seen), surface.texture[seen].astype(np.float32)
+    )
     return replace(mesh, triangles=mesh.triangles[longest_edges(mesh) < _STEEPEST_MM])
 
 

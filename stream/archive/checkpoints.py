@@ -52,7 +52,7 @@ class Checkpoints:
     def load(self, piece: Piece) -> list[Item] | None:
         try:
             items = Outcome.model_validate_json(self._path(piece).read_bytes()).items
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         names = self._store.names(i.person.id for i in items if isinstance(i, Event) and i.person)
         return [_renamed(item, names) for item in items]

@@ -39,7 +39,7 @@ class Cluster:
         self._options = replace(options, matcher=Describer.load(options).name)
         try:
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise InputError(address, "no Dask scheduler answers", "check the address") from None
         try:
             self._client.wait_for_workers(1, timeout=WORKER_WAIT_S)
@@ -75,7 +75,7 @@ class Cluster:
             except KilledWorker:
                 cause = "several Dask workers died on it"
                 items = [Finished(failure=(text(piece.path), cause, "replay it without --dask"))]
-            except (CancelledError, OSError):
+            except CancelledError, OSError:
                 fix = "run again, with --checkpoint to keep what is done"
                 raise InputError(self._address, "the cluster was lost", fix) from None
             yield from ((piece.number, item) for item in items)

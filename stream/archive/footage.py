@@ -21,7 +21,7 @@ from canthus.stream.processes.control import text
 
 log = logging.getLogger(__name__)
 
-Refuse = Callable[[InputError], None]
+type Refuse = Callable[[InputError], None]
 _STILL_SUFFIXES = PHOTO_SUFFIXES - {".gif"}
 _MOST_NAMED = 5
 """Of the files that are no videos. A recorder may keep an index and a picture beside each video."""

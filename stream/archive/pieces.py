@@ -41,7 +41,7 @@ def _cuts(item: Footage, count: int) -> Iterator[float]:
             try:
                 video.seek(origin + int(item.duration_s * part / count / tick_s), stream=stream)
                 packet = next(video.demux(stream))
-            except (av.FFmpegError, StopIteration):  # cut off: the last piece will say so
+            except av.FFmpegError, StopIteration:  # cut off: the last piece will say so
                 return
             if packet.pts is not None and packet.is_keyframe:
                 time_s = (packet.pts - origin) * tick_s

@@ -17,7 +17,7 @@ from canthus.stream.processes.supervisor import Supervisor
 
 Item = Event | Seam | Finished
 """A piece gives events and seams, and `Finished` last."""
-Advance = Callable[[Piece, float], None]
+type Advance = Callable[[Piece, float], None]
 """Told the time in its recording that a piece has reached."""
 
 

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 @dataclass(eq=False)
@@ -81,7 +81,7 @@ class Replay:
             refuse_address(path)
         self._folder = Path(self.gallery or default_folder())
         self._options = self.options or Options()
-        self._running: weakref.WeakSet[Generator[Event, None, None]] = weakref.WeakSet()
+        self._running: weakref.WeakSet[Generator[Event]] = weakref.WeakSet()
         self.summary = Summary()
         """Complete once the last event has been taken."""
 
@@ -100,7 +100,7 @@ class Replay:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self) -> Generator[Event, None, None]:
+    def _run(self) -> Generator[Event]:
         with (
             existing_or_empty(self._folder) as folder,
             Store(folder) as store,
@@ -131,7 +131,7 @@ class Replay:
                 self._errors[0].add_note(f"also {other}")
             raise self._errors[0]
 
-    def _runner(self, folder: Path) -> "Pipeline | Cluster":
+    def _runner(self, folder: Path) -> Pipeline | Cluster:
         if self.dask is None:
             return Pipeline(folder, self._options, self.jobs or usable_cores())
         from canthus.stream.archive.cluster import Cluster
@@ -141,7 +141,7 @@ class Replay:
     def _refuse(self, error: InputError) -> None:
         (self.on_error or self._errors.append)(error)
 
-    def _footage(self) -> "list[Footage]":
+    def _footage(self) -> list[Footage]:
         # Imported here, while the children load.
         from canthus.stream.archive.footage import find_recordings, open_footage
         from canthus.stream.archive.wall_clock import with_starts
@@ -152,8 +152,8 @@ class Replay:
 
     def _on_watched(
         self,
-        item: "Footage",
-        clock: "WallClock | None",
+        item: Footage,
+        clock: WallClock | None,
         video_s: float,
         failures: Sequence[InputError],
     ) -> None:
@@ -162,7 +162,7 @@ class Replay:
             self.summary.failed += 1
             self._refuse(failures[0])
 
-    def _plan(self, footage: "list[Footage]", jobs: int) -> list[Piece]:
+    def _plan(self, footage: list[Footage], jobs: int) -> list[Piece]:
         from canthus.stream.archive.pieces import plan
         from canthus.stream.capture.encoding import check_video_path
 
@@ -178,7 +178,7 @@ class Replay:
         return [p.model_copy(update=how) for p in pieces]
 
     def _results(
-        self, runner: "Pipeline | Cluster", store: Store, pieces: list[Piece], duration_s: float
+        self, runner: Pipeline | Cluster, store: Store, pieces: list[Piece], duration_s: float
     ) -> Iterator[tuple[int, Item]]:
         """What an earlier run kept, then the rest as it is done."""
         watched_s, total_s = defaultdict[int, float](float), 0.0
@@ -209,7 +209,7 @@ class Replay:
             yield number, item
 
     def _stitched(
-        self, footage: "list[Footage]", pieces: list[Piece], results: Iterator[Item]
+        self, footage: list[Footage], pieces: list[Piece], results: Iterator[Item]
     ) -> Iterator[Event]:
         from canthus.stream.archive.wall_clock import WallClock
 

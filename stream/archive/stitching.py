@@ -14,7 +14,7 @@ SAME_FACE_OVERLAP = 0.3
 LATE_S = 3.0
 """How long after a face was last seen the later piece may still take up its visit."""
 
-Visits = dict[str | None, list[Event]]
+type Visits = dict[str | None, list[Event]]
 """Events by track."""
 
 

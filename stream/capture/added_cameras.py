@@ -27,7 +27,7 @@ def read(gallery: Path) -> list[Camera]:
     path = gallery / FILE
     try:
         return _Contents.model_validate_json(path.read_bytes()).cameras
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
     except OSError as error:
         raise InputError(path, str(error.strerror).lower(), "let Canthus's user read it") from None

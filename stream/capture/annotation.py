@@ -18,7 +18,7 @@ from canthus.models.arrays import Floats, Image, Ints
 if TYPE_CHECKING:
     from canthus.stream.overlay import Overlay
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 NAMED, UNKNOWN, UNDECIDED = (22, 138, 72), (190, 104, 0), (92, 100, 112)
 RAY, ENDOCANTHION = (110, 230, 255), (255, 60, 90)
 LEFTOVER, METER = (255, 235, 60), (40, 40, 40)
@@ -29,7 +29,7 @@ WIDE_FONTS = ("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "Hiragino Sans GB.t
 _SHIFT = 4  # OpenCV takes coordinates in sixteenths of a pixel
 
 
-def draw(rgb: Image, overlays: Iterable["Overlay"], scale: float = 1.0) -> Image:
+def draw(rgb: Image, overlays: Iterable[Overlay], scale: float = 1.0) -> Image:
     """A marked copy of a picture that is `scale` times the size of the overlays' frame."""
     picture = np.array(rgb, np.uint8, order="C")
     stroke = max(1, round(min(picture.shape[:2]) / 300))
@@ -49,7 +49,7 @@ def draw(rgb: Image, overlays: Iterable["Overlay"], scale: float = 1.0) -> Image
     return picture
 
 
-def _draw_life(picture: Image, overlay: "Overlay", scale: float, stroke: int) -> None:
+def _draw_life(picture: Image, overlay: Overlay, scale: float, stroke: int) -> None:
     """How its parts move on their own, and below the box a meter that a live face fills."""
     left, top, width, height = (round(value * scale) for value in overlay.box)
     if overlay.leftovers_px is not None:

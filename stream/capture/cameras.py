@@ -101,7 +101,7 @@ class Scope(BaseModel):
     """The true shape of a squeezed picture before it is turned, such as "16:9"."""
 
     @property
-    def mounting(self) -> "Mounting":
+    def mounting(self) -> Mounting:
         from canthus.gallery.media.mounting import Mounting  # reading settings loads no OpenCV
 
         return Mounting(self.rotate, _ratio(self.aspect) if self.aspect else None)
@@ -147,7 +147,7 @@ class Camera(CameraOptions):
         return self
 
     @classmethod
-    def parse(cls, source: str) -> "Camera":
+    def parse(cls, source: str) -> Camera:
         """From a command line's SOURCE or NAME=SOURCE."""
         if not os.path.lexists(source) and (named := _NAMED.fullmatch(source)):
             name, source = named.groups()
@@ -160,7 +160,7 @@ class Camera(CameraOptions):
         name = UNPRINTABLE.sub("", name).strip()[:MAX_NAME_LENGTH]
         return cls(name=name or "camera", address=source)
 
-    def sub_camera(self) -> "Camera | None":
+    def sub_camera(self) -> Camera | None:
         """The same camera at its `sub_address`, if it has one."""
         if not (address := self.sub_address):
             return None
@@ -170,7 +170,7 @@ class Camera(CameraOptions):
             address = f"{sub['scheme']}://{login}{address[sub.start('host') :]}"
         return self.model_copy(update={"address": address, "sub_address": None})
 
-    def is_rezoned(self, other: "Camera") -> bool:
+    def is_rezoned(self, other: Camera) -> bool:
         """Whether the other differs at most in which faces count, and needs no new connection."""
         keys = ("watch_zones", "ignore_zones", "min_face_px")
         return self.model_copy(update={key: getattr(other, key) for key in keys}) == other

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import av
 
@@ -21,13 +21,10 @@ class Timed(Protocol):
     @property
     def is_keyframe(self) -> bool: ...
     @property
-    def packet(self) -> "av.Packet[Any]": ...
+    def packet(self) -> av.Packet[Any]: ...
 
 
-P = TypeVar("P", bound=Timed)
-
-
-class HeldPackets(Generic[P]):
+class HeldPackets[P: Timed]:
     """Call `forget_before` as time goes on, and decode whenever `can_wait` is false.
 
     `decode` gives the frames that a packet completes. Given None, it gives those that it still

@@ -93,9 +93,7 @@ class LiveCamera:
         """It takes effect between frames."""
         self._camera = camera
 
-    def watch(
-        self, describer: Describer, models: HeldModels
-    ) -> Generator[Request | None, Any, None]:
+    def watch(self, describer: Describer, models: HeldModels) -> Generator[Request | None, Any]:
         """Yields requests, and None whenever another camera may have a turn."""
         if not self._report:
             log.info("camera %s is connected to the classifier", self.name)

@@ -47,7 +47,7 @@ def logging_in(address: str, *, insist: bool) -> Iterator[None]:
         """When it last worked, and the recent refusals with their streams."""
         try:
             worked_at, refusals = json.loads(path.read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return 0.0, []
         return worked_at, [(at, of) for at, of in refusals if abs(time.time() - at) < WINDOW_S]
 

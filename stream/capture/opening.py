@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import av
 
@@ -24,7 +24,7 @@ MAX_SNAPSHOT_BYTES = 32_000_000
 UDP_BUFFER_BYTES = 1 << 22
 """A key frame comes in one burst, which must fit. The system may allow less."""
 
-Packets: TypeAlias = "Iterator[av.Packet[Any]]"
+type Packets = Iterator[av.Packet[Any]]
 
 
 class OpenStream:

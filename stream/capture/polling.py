@@ -26,10 +26,10 @@ since a picture that is renewed only now and then may change between two."""
 
 def polled(
     camera: Camera,
-    first: "Iterator[av.Packet[Any]]",
+    first: Iterator[av.Packet[Any]],
     fetch: Callable[[], bytes],
     closed: threading.Event,
-) -> "Iterator[av.Packet[Any]]":
+) -> Iterator[av.Packet[Any]]:
     """The first answer's pictures if it is a run of them, else those of request after request."""
     head: list[av.Packet[Any]] = []
     with suppress(av.FFmpegError):  # FFmpeg raises at the end of an answer of no stated length

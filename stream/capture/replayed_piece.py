@@ -3,7 +3,7 @@
 import math
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from canthus.gallery.describe.describer import Describer
 from canthus.gallery.media.depth_frames import DepthRecording, depth_pictures
@@ -26,7 +26,6 @@ from canthus.stream.watcher import Watcher
 
 LONGEST_SKIP_S = 4.0
 """Skimming passes over no longer a stretch without a key frame, since a visit could fit in it."""
-_Timed = TypeVar("_Timed", Frame, TimedPacket)
 
 
 class ReplayedPiece:
@@ -40,9 +39,7 @@ class ReplayedPiece:
         self._failure: InputError | None = None
         self._files = ExitStack()
 
-    def watch(
-        self, describer: Describer, models: HeldModels
-    ) -> Generator[Request | None, Any, None]:
+    def watch(self, describer: Describer, models: HeldModels) -> Generator[Request | None, Any]:
         """Yields requests, and None after each frame."""
         piece, is_depth = self._piece, bool(depth_pictures(self._piece.path))
         sensor = (DepthSensor if is_depth else ColourSensor)(describer, piece.scope)
@@ -105,7 +102,7 @@ class ReplayedPiece:
         yield from (sight for sight in sights if sight.time_s < end_s)
         recording.raise_damage()
 
-    def _counted(self, items: Iterator[_Timed]) -> Iterator[_Timed]:
+    def _counted[T: (Frame, TimedPacket)](self, items: Iterator[T]) -> Iterator[T]:
         for item in items:
             if self._piece.start_s <= item.time_s < self._piece.end_s:
                 self._count(item.time_s)

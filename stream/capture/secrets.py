@@ -16,7 +16,7 @@ def read_secret(owner: str, variable: str | None, file: Path | None) -> str | No
     if file:
         try:
             return file.read_text("utf-8-sig").strip("\r\n")
-        except (OSError, ValueError):
+        except OSError, ValueError:
             if os.path.lexists(file):
                 fix = f"keep the password of {owner} in it, as UTF-8"
                 raise InputError(file, "cannot be read", fix) from None

@@ -8,11 +8,10 @@ It serves live cameras and recordings alike, and reads no clock.
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic
 
 from canthus.models.face.frames import Frame
 from canthus.models.face.regions import Region
-from canthus.stream.capture.held_packets import HeldPackets, P
+from canthus.stream.capture.held_packets import HeldPackets, Timed
 from canthus.stream.sentry import Sentry
 from canthus.stream.watcher import Watcher
 
@@ -29,7 +28,7 @@ class Unchanged:
     time_s: float
 
 
-class Skimmer(Generic[P]):
+class Skimmer[P: Timed]:
     """Call `step` while it `has_work`, and give what it yields to the watcher before going on."""
 
     def __init__(

@@ -42,7 +42,7 @@ class SourceDown(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Arrival:
-    packet: "av.Packet[Any]"
+    packet: av.Packet[Any]
     stream: OpenStream
     round: int
     time_s: float
@@ -223,7 +223,7 @@ class LiveSource:
             return None
         return "the stream ended", "check the camera and the network"
 
-    def _timed(self, stream: OpenStream) -> "Iterator[tuple[av.Packet[Any], float]]":
+    def _timed(self, stream: OpenStream) -> Iterator[tuple[av.Packet[Any], float]]:
         """A packet that had to be waited for came just now. Others are spaced as stamped."""
         time_s = asked_s = self.now_s
         stamp_s = math.nan

@@ -136,7 +136,7 @@ def is_backup(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return set(archive.namelist()) == set(FILES)
-    except (zipfile.BadZipFile, OSError):
+    except zipfile.BadZipFile, OSError:
         return False
 
 
@@ -145,7 +145,7 @@ def opened(source: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(source) as archive:
             yield archive
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError:
         cause = "the file is not a backup, or is damaged"
         raise DamagedBackup(source, cause, _GIVE_A_BACKUP) from None
     except OSError as error:

@@ -38,7 +38,7 @@ def read_mark(folder: Path) -> Mark | None:
     try:
         last_seq, series = (folder / MARK_FILE).read_text("ascii").strip().split(" ", 1)
         return Mark(series, int(last_seq))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

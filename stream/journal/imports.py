@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import batched
 from pathlib import Path
 
 from canthus.gallery.records import new_id
@@ -147,9 +148,9 @@ def _insert_part(
 
 
 def _retire(journal: Journal, ids: Sequence[str], state: State) -> None:
-    for at in range(0, len(ids), _BATCH):
+    for batch in batched(ids, _BATCH, strict=False):
         with journal.database.transaction() as connection:
-            rejoin(connection, _take_out(connection, ids[at : at + _BATCH], state))
+            rejoin(connection, _take_out(connection, batch, state))
 
 
 def _take_out(connection: sqlite3.Connection, ids: Sequence[str], state: State) -> set[str]:

@@ -162,7 +162,7 @@ class Publisher:
         peer, message = self._listener.receive()
         try:
             pull = Pull.model_validate_json(message)
-        except (ValueError, CanthusError):
+        except ValueError, CanthusError:
             self.malformed += 1
             self._send(peer, error="the request is malformed, or its key has been revoked")
             return

@@ -27,7 +27,7 @@ _COLUMNS = "seq, time, camera, person, body"
 _OUTCOME = """CASE WHEN person NOT NULL THEN 'identified'
     WHEN json_extract(body, '$.reason') IS NULL THEN 'unknown' ELSE 'undecided' END"""
 
-_Row = tuple[float, int, float, str, str | None, str]
+type _Row = tuple[float, int, float, str, str | None, str]
 """The arrival in seconds, then `_COLUMNS`."""
 
 

@@ -63,7 +63,7 @@ def enter(picture: PostedPicture, gallery: Gallery, journal: Journal, album: Alb
     return Entered([event for track in faces for event in journal.visit(track)], len(events))
 
 
-def _by_track(picture: PostedPicture, faces: "list[Sighting]") -> "dict[str, Sighting]":
+def _by_track(picture: PostedPicture, faces: list[Sighting]) -> dict[str, Sighting]:
     """A person is one visit, even beside their reflection. The nameless are counted by kind."""
     occasion = picture.occasion or hashlib.sha256(picture.file.data).hexdigest()
     nameless = Counter[str]()
@@ -79,7 +79,7 @@ def _by_track(picture: PostedPicture, faces: "list[Sighting]") -> "dict[str, Sig
     return by_track
 
 
-def _visit(picture: PostedPicture, track: str, face: "Sighting", matcher: str) -> list[Event]:
+def _visit(picture: PostedPicture, track: str, face: Sighting, matcher: str) -> list[Event]:
     def event(kind: EventType, **details: object) -> Event:
         place = {"camera": picture.camera, "track": track, "time": picture.time, "box": face.box}
         if face.person:

@@ -31,7 +31,7 @@ class Snapshot(Record):
     """How good a look it is, beside the others of its visit."""
 
 
-def take(frame: "Frame", face: "Face", worth: float) -> Snapshot:
+def take(frame: Frame, face: Face, worth: float) -> Snapshot:
     """It stays inside the frame, and a small face is not enlarged."""
     import cv2  # the service's parent holds snapshots, and need not load this
     import numpy as np

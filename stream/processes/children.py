@@ -42,7 +42,7 @@ class Child:
     Each process's reports go into `inbox`, and `Exited` last.
     """
 
-    def __init__(self, name: str, task: Record, inbox: "Queue[tuple[Child, Report]]") -> None:
+    def __init__(self, name: str, task: Record, inbox: Queue[tuple[Child, Report]]) -> None:
         self.name, self._task, self._inbox = name, task, inbox
         self.cameras: dict[str, Camera | Piece] = {}
         """What a worker has been given. Its next process is given them again."""

@@ -81,7 +81,7 @@ class Worker:
             self._idle_s += time.monotonic() - began_s
         self._turns = [connection for connection in self._turns if not connection.is_over]
 
-    def _step(self, connection: "Connection") -> None:
+    def _step(self, connection: Connection) -> None:
         self._parent.marker.camera, began_s = connection.camera.name, time.monotonic()
         connection.step()
         connection.camera.spent_s += time.monotonic() - began_s
@@ -163,7 +163,7 @@ class Connection:
         is_free = not (self.is_waiting or self.is_over) and time.monotonic() >= self._retry_s
         return is_free and self.camera.has_work
 
-    def _converse(self) -> Generator[Request | None, Any, None]:
+    def _converse(self) -> Generator[Request | None, Any]:
         ack = yield self._hello
         describer = self._worker.describer_for(ack)
         yield from self.camera.watch(describer, self._worker.models)
@@ -198,7 +198,7 @@ class Connection:
             return None
         try:
             reply = REPLIES.validate_json(message)
-        except (ValueError, CanthusError):
+        except ValueError, CanthusError:
             cause = "gave an answer that makes no sense; check that it is a classifier"
             raise Disconnected(f"{self.line.endpoint} {cause}, of the same release") from None
         if isinstance(reply, Refusal):

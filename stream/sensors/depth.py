@@ -26,10 +26,10 @@ MOVED_MM, MOVED_SHARE = 40.0, 0.002
 class DepthPicture(Still):
     """A depth frame, and a picture of it. Without colour, what is nearer is brighter."""
 
-    depth: "DepthFrame"
+    depth: DepthFrame
 
     @classmethod
-    def of(cls, depth: "DepthFrame", time_s: float) -> "DepthPicture":
+    def of(cls, depth: DepthFrame, time_s: float) -> DepthPicture:
         if (image := depth.colour) is None:
             grey = np.interp(depth.depth_mm, [0, 1, 400, 2000], [0, 255, 255, 40])
             image = np.dstack([grey.astype(np.uint8)] * 3)
