@@ -35,7 +35,7 @@ class Appearance:
         return Whitening.from_arrays(self._fitted(self.name))(raw, view_terms)
 
 
-class Network:
+class NetworkChannel:
     """A network's embedding. With no `fitted` parameters, as for a user's own, it is left plain."""
 
     def __init__(self, name: str, embedder: Embedder, fitted: Fitted | None) -> None:
@@ -62,4 +62,4 @@ class Network:
         return Whitening.from_arrays(self._fitted(self.name))(raw, view_terms)
 
 
-type Channel = Appearance | Network
+type Channel = Appearance | NetworkChannel

@@ -13,7 +13,7 @@ import numpy as np
 
 from canthus.gallery import parameters
 from canthus.gallery.describe import weights
-from canthus.gallery.describe.channels import Appearance, Channel, Network
+from canthus.gallery.describe.channels import Appearance, Channel, NetworkChannel
 from canthus.gallery.describe.embedder import Embedder, published_embedders
 from canthus.gallery.describe.haar import HaarEyes, HaarFinder
 from canthus.gallery.describe.tight_crops import face_that_fills
@@ -94,10 +94,12 @@ class Describer:
         self.channels: list[Channel] = [Appearance(fitted)]
         if own_embedder:
             signed = os.environ.get("CANTHUS_EMBEDDER_INPUT") == "signed"
-            self.channels.append(Network(NETWORK, Embedder(own_embedder, signed=signed), None))
+            self.channels.append(
+                NetworkChannel(NETWORK, Embedder(own_embedder, signed=signed), None)
+            )
         elif networks:
             self.channels += [
-                Network(*pair, fitted) for pair in published_embedders(networks).items()
+                NetworkChannel(*pair, fitted) for pair in published_embedders(networks).items()
             ]
 
     def copy(self) -> Describer:
@@ -178,7 +180,7 @@ class Describer:
     def observe(
         self, frame: Frame, found: Face, sides: Sequence[int] = (1,), skip: Collection[str] = ()
     ) -> Observation:
-        """`sides` are as in `Network.read`. The channels named in `skip` are not read."""
+        """`sides` are as in `NetworkChannel.read`. The channels named in `skip` are not read."""
         face = self.steadied(frame, found)
         frontal = self._frontalise(frame, face)
         corners = find_endocanthions(frontal.grey, self.eyes, self.fitted("eyes")["steps"])

@@ -43,7 +43,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Network:
+class WeightsFile:
     host: Host
     path: str
     file: str
@@ -56,25 +56,25 @@ _RETAIL_0095 = (
     "repositories/open_model_zoo/2022.1/models_bin/3/face-reidentification-retail-0095/FP16"
 )
 
-DETECTOR = Network(
+DETECTOR = WeightsFile(
     HUB,
     "opencv/face_detection_yunet/resolve/main",
     "face_detection_yunet_2023mar.onnx",
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
-EMBEDDER = Network(
+EMBEDDER = WeightsFile(
     HUB,
     "opencv/face_recognition_sface/resolve/main",
     "face_recognition_sface_2021dec_int8bq.onnx",
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
 )
-SECOND_EMBEDDER = Network(
+SECOND_EMBEDDER = WeightsFile(
     ZOO,
     _RETAIL_0095,
     "face-reidentification-retail-0095.xml",
     "879662c555c826e7a07683f95bb4387b810ab679a8b8c64cc46e07016bb3da2b",
 )
-SECOND_EMBEDDER_DATA = Network(
+SECOND_EMBEDDER_DATA = WeightsFile(
     ZOO,
     _RETAIL_0095,
     "face-reidentification-retail-0095.bin",
@@ -181,16 +181,16 @@ class BackgroundFetch:
             self._on_arrival(found)
 
 
-def _path(network: Network) -> Path:
+def _path(network: WeightsFile) -> Path:
     return folder() / network.file
 
 
-def _is_intact(network: Network) -> bool:
+def _is_intact(network: WeightsFile) -> bool:
     path = _path(network)
     return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == network.sha256
 
 
-def _fetch_all(networks: Sequence[Network], patience_s: float) -> None:
+def _fetch_all(networks: Sequence[WeightsFile], patience_s: float) -> None:
     for network in networks:
         try:
             if not _is_intact(network):
@@ -200,7 +200,7 @@ def _fetch_all(networks: Sequence[Network], patience_s: float) -> None:
             raise InputError(folder(), cause, "name another folder in CANTHUS_MODELS") from None
 
 
-def _fetch(network: Network, patience_s: float) -> None:
+def _fetch(network: WeightsFile, patience_s: float) -> None:
     import httpx
 
     address = f"{network.host.address}/{network.path}/{network.file}"

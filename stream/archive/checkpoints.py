@@ -20,7 +20,7 @@ from canthus.stream.processes.control import Finished, Piece, Seam
 from canthus.stream.record import Record
 
 
-class Outcome(Record):
+class PieceResult(Record):
     """All that a piece gave."""
 
     format: Literal[1] = 1
@@ -51,7 +51,7 @@ class Checkpoints:
 
     def load(self, piece: Piece) -> list[Item] | None:
         try:
-            items = Outcome.model_validate_json(self._path(piece).read_bytes()).items
+            items = PieceResult.model_validate_json(self._path(piece).read_bytes()).items
         except OSError, ValueError:
             return None
         names = self._store.names(i.person.id for i in items if isinstance(i, Event) and i.person)
@@ -70,9 +70,9 @@ class Checkpoints:
 
     def _save(self, piece: Piece, items: Sequence[Item]) -> None:
         """Like the journal, it holds ids and no names."""
-        outcome = Outcome(items=[_renamed(item, {}) for item in items])
+        result = PieceResult(items=[_renamed(item, {}) for item in items])
         with NamedTemporaryFile(dir=self._folder, suffix=".part", delete=False) as draft:
-            draft.write(outcome.encode())
+            draft.write(result.encode())
         Path(draft.name).replace(self._path(piece))
 
 

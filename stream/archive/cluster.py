@@ -9,7 +9,7 @@ from canthus.gallery.describe.describer import Describer
 from canthus.gallery.store.database import GALLERY_FILE
 from canthus.models.errors import CanthusError, InputError
 from canthus.models.options import Options
-from canthus.stream.archive.checkpoints import Outcome
+from canthus.stream.archive.checkpoints import PieceResult
 from canthus.stream.archive.pipeline import Advance, Item, Pipeline, Usage
 from canthus.stream.processes.control import Finished, Piece, text
 
@@ -23,7 +23,7 @@ def watch_piece(piece_json: str, gallery: str, options: Options) -> str:
         raise CanthusError(f"{gallery}: a Dask worker has no such gallery; copy it to that path")
     with closing(Pipeline(Path(gallery), options)) as pipeline:
         results = pipeline.run([Piece.model_validate_json(piece_json)], lambda *_: None)
-        return Outcome(items=[item for _, item in results]).model_dump_json()
+        return PieceResult(items=[item for _, item in results]).model_dump_json()
 
 
 class Cluster:
@@ -71,7 +71,7 @@ class Cluster:
         for future in as_completed(list(pending), loop=self._client.loop):
             piece = pending.pop(future)
             try:
-                items = Outcome.model_validate_json(future.result()).items
+                items = PieceResult.model_validate_json(future.result()).items
             except KilledWorker:
                 cause = "several Dask workers died on it"
                 items = [Finished(failure=(text(piece.path), cause, "replay it without --dask"))]

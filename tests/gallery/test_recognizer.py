@@ -81,7 +81,7 @@ def test_changing_one_channel_rebuilds_that_one_alone(gallery, cast, weights, mo
     Recognizer(gallery.store, Describer.load(fused), fused)
     monkeypatch.setattr(channels.Appearance, "fingerprint", lambda _: b"fitted again")
     with monkeypatch.context() as patch:
-        patch.setattr(channels.Network, "read", None)
+        patch.setattr(channels.NetworkChannel, "read", None)
         patch.setattr(TemplateMaker, "svm", None)
         recognizer = Recognizer(gallery.store, Describer.load(fused), fused)
     assert len(gallery.store.template_owners(recognizer.describer.template_keys["appearance"])) == 3
