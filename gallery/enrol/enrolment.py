@@ -12,7 +12,7 @@ import numpy as np
 from canthus.gallery.describe.describer import Describer, Observation
 from canthus.gallery.describe.scans import scan_templates
 from canthus.gallery.describe.templates import TemplateMaker
-from canthus.gallery.enrol.linking import linked, scores_of_picture
+from canthus.gallery.enrol.linking import linked, scores_of_picture, shows_two_people
 from canthus.gallery.enrol.sources import Source, label, read_offer
 from canthus.gallery.enrol.views import Offer
 from canthus.gallery.match.lookalikes import lookalike_parts
@@ -184,15 +184,14 @@ class Enroller:
         }
 
     def _check_one_face(self, name: str, offer: Offer) -> None:
-        """Raise if a video shows two people in turn. A lone unlike view may only be a poor one."""
         if len(offer.views) < 2 or offer.is_vouched:
             return
-        looks = {view.id: self._describer.look(seen) for view, seen in offer.views}
-        first = linked(self._calibration, [], looks)
-        rest = {id: look for id, look in looks.items() if id not in first}
-        if len(linked(self._calibration, [], rest)) > 1:
+        look, sure = self._describer.look, self._describer.finder.SURE_SCORE
+        looks = {view.id: look(seen) for view, seen in offer.views if seen.face.score >= sure}
+        if shows_two_people(self._calibration, looks, offer.in_time):
             cause = "it shows two people, one after the other"
-            raise InputError(name, cause, "cut it to one person", Reason.SEVERAL_FACES)
+            fix = "cut it to one person, with nothing in front of their face"
+            raise InputError(name, cause, fix, Reason.SEVERAL_FACES)
 
     def _rival_groups(self, offers: dict[int, Offer], kept: dict[int, Offer]) -> list[set[int]]:
         """The offers by face, if another face has as many as the one that would be kept."""

@@ -48,3 +48,24 @@ def linked(
         accepted.add(best)
         group.add(offered[best])
     return accepted
+
+
+def shows_two_people(
+    calibration: Calibration, looks: Mapping[str, Look], in_time: Sequence[str]
+) -> bool:
+    """Whether the views of a video, whose ids are `in_time`, show a second face more than once.
+
+    A hand before the mouth is unlike the bare face too. But it passes, and gives poorer views than
+    those on either side of it.
+    """
+    own = linked(calibration, [], looks)
+    places = [place for place, id in enumerate(in_time) if id in own]
+
+    def is_passing(id: str) -> bool:
+        place = in_time.index(id)
+        before, after = [at for at in places if at < place], [at for at in places if at > place]
+        beside = [looks[in_time[at]].weight for at in before[-1:] + after[:1]]
+        return len(beside) == 2 and looks[id].weight < min(beside)
+
+    others = linked(calibration, [], {id: look for id, look in looks.items() if id not in own})
+    return len(others) > 1 and not all(map(is_passing, others))

@@ -82,11 +82,10 @@ class Sweep:
                 key=lambda error: error.reason != Reason.NO_FACE,
                 default=nothing,
             )
-        digest = self._content.hexdigest()
-        views = [
-            offered_view(self._name, replace(view, digest=digest), maker) for view in self.chosen()
-        ]
-        return Offer(digest, views)
+        digest, chosen = self._content.hexdigest(), self.chosen()
+        views = [offered_view(self._name, replace(view, digest=digest), maker) for view in chosen]
+        ids = {view.id for view in chosen}
+        return Offer(digest, views, in_time=[f.view.id for f in self._finds if f.view.id in ids])
 
     def _ranked(self) -> list[_Find]:
         """The best of every pose, then the second best of every pose, and so on."""

@@ -41,6 +41,8 @@ class Offer:
     scan: Scan | None = None
     is_vouched: bool = False
     """A person has looked and said whose it is, so it need not be like their other views."""
+    in_time: list[str] = field(default_factory=list)
+    """The ids of a video's views, in the order of their frames."""
 
 
 def offer_from_photo(name: str, image: Image, maker: TemplateMaker) -> Offer:

@@ -208,6 +208,20 @@ def test_a_video_of_two_people_says_so(gallery, cast, tmp_path):
     assert gallery.identify(cast.photo(4))[0].person is None
 
 
+def test_a_second_person_in_the_middle_of_a_video_is_never_enrolled(gallery, cast, tmp_path):
+    photos = [cast.photo(9)] * 6 + [cast.photo(4, 5)] * 6 + [cast.photo(9)] * 6
+    (verdict,) = gallery.enroll("Nine", video_of(tmp_path / "between.mp4", photos))
+    assert verdict.reason == "several_faces" or "someone else" in verdict.message
+    assert not any(face.person for face in gallery.identify(cast.photo(4)))
+
+
+@pytest.mark.parametrize("clip", ["signer1/yes.mkv", "signer2/bird.mkv"])
+def test_a_hand_that_passes_is_no_second_person(shared, tmp_path, clip):
+    with Gallery(tmp_path, Options(MatcherName.RGD)) as gallery:
+        (verdict,) = gallery.enroll("Signer", shared / "data/video/intel" / clip)
+    assert verdict.status == "added" and "left out" in verdict.message
+
+
 @pytest.mark.parametrize("matcher", ["rgd", "fused"])
 def test_photos_blurred_by_nine_pixels_are_refused(shared, tmp_path, matcher, monkeypatch):
     monkeypatch.setenv("CANTHUS_MODELS", str(shared / "models"))
