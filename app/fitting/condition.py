@@ -69,7 +69,7 @@ def fit_condition(seen: Seen, describer: Describer, scenery: Sequence[Still]) ->
     above_deg = np.array([row.photo.above_deg for row in rows])
     above = Ridge(ABOVE_RIDGE).fit(features[labels == CLEAR], above_deg[labels == CLEAR])
     states, cut = (
-        LogisticRegression(C=STATE_FREEDOM, max_iter=300).fit(features, truth)
+        LogisticRegression(alpha=1 / STATE_FREEDOM, max_iter=300).fit(features, truth)
         for truth in (labels, [row.is_cut for row in rows])
     )
     return {

@@ -104,7 +104,7 @@ def fit_landmarks(detected: list[tuple[Sample, Face]], scenery: list[Still]) -> 
         labelled += _misfits(landmarker, sample, scenery[rng.integers(len(scenery))], rng)
     readings = [read(frame, face, JUDGING_PUPILS_PX) for frame, face, _ in labelled]
     labels = np.array([label for *_, label in labelled])
-    judge = LogisticRegression(C=3, fit_intercept=False, max_iter=300)
+    judge = LogisticRegression(alpha=1 / 3, fit_intercept=False, max_iter=300)
     judges = [judge.fit(x, labels[at]).coef_[0].copy() for at, x in _by_yaw(readings)]
     return {"steps": np.array(steps), "judges": np.array(judges, np.float32)}
 

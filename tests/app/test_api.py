@@ -21,6 +21,7 @@ from store_support import visit
 from web_support import KEY, Cameraless
 
 from canthus.app.web.compreface import similarity
+from canthus.app.web.context import MAX_JSON_BYTES
 from canthus.app.web.server import serving
 from canthus.models.errors import InputError
 from canthus.stream.journal import retention
@@ -348,7 +349,7 @@ def test_deeply_nested_json_is_refused_by_every_route_that_takes_a_body(web):
         (verb, path) for path in paths for verb in paths[path] if verb in ("post", "put", "patch")
     ]
     assert len(routes) >= 10
-    for (verb, path), depth in product(routes, (300, 900, 20_000)):
+    for (verb, path), depth in product(routes, (300, 900, 20_000, 45_000)):
         nested = "[" * depth + "]" * depth
         for body in (nested, f'{{"file": {nested}, "name": {nested}}}'):
             address = re.sub("{.*?}", "0" * 32, path)
@@ -356,12 +357,8 @@ def test_deeply_nested_json_is_refused_by_every_route_that_takes_a_body(web):
                 verb, address, content=body, headers={"content-type": "application/json"}
             )
             assert answer.is_client_error and answer.json()["message"], (path, depth)
-    assert (
-        "nested too deeply"
-        in web.post(
-            "/api/v1/lookalikes", content="[" * 20_000, headers={"content-type": "application/json"}
-        ).text
-    )
+    deepest, kind = "[" * MAX_JSON_BYTES, {"content-type": "application/json"}
+    assert "nested too deeply" in web.post("/api/v1/lookalikes", content=deepest, headers=kind).text
 
 
 def test_a_picture_of_any_shape_gets_a_result_or_a_refusal(web):

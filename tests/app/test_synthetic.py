@@ -107,13 +107,17 @@ def test_haar_finds_each_face_where_the_labels_put_it(cast):
 def test_opencvs_networks_see_sixteen_different_people(weights):
     detector = cv2.FaceDetectorYN.create(str(weights / DETECTOR.file), "", (275, 275), 0.85)
     recognizer = cv2.FaceRecognizerSF.create(str(weights / EMBEDDER.file), "")
+    network = cv2.dnn.readNet(str(weights / EMBEDDER.file))
 
     def embed(seed, pose):
         picture = photograph(head(seed), pose, Light(2 * pose.yaw), 55)[..., ::-1].copy()
         (face,) = detector.detect(picture)[1]
         nose = portrait(pose, pupils_px=55).project(landmarks_mm(seed))[NOSE_TIP, :2]
         assert np.linalg.norm(face[8:10] - nose) < 12
-        vector = recognizer.feature(recognizer.alignCrop(picture, face))[0]
+        # `recognizer.feature` names no input, and OpenCV 5 finds several in this file.
+        crop = recognizer.alignCrop(picture, face)
+        network.setInput(cv2.dnn.blobFromImage(crop, swapRB=True), "data")
+        vector = network.forward()[0]
         return vector / np.linalg.norm(vector)
 
     vectors = np.array([embed(seed, Pose()) for seed in range(len(heads.UNLIKE))])

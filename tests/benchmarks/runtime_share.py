@@ -14,6 +14,8 @@ import av
 import cv2
 import numpy as np
 from gallery_rig import report, timed
+from scene_support import peer as run_peer
+from scene_support import score
 
 from canthus.gallery.describe import weights
 from canthus.gallery.describe.embedder import SFACE_ACTIVATIONS, Embedder
@@ -49,15 +51,14 @@ class OnOpenVino(peer.Recognizer):
         return unit(self.network(self.embedder.alignCrop(image, face)[..., ::-1]))
 
 
-for kind in (peer.Recognizer, OnOpenVino):
-    recognizer = kind(arguments.shared / "models", arguments.scene / "people")
-    with av.open(arguments.scene / "scene.mp4") as video, redirect_stdout(io.StringIO()) as said:
-        video.streams.video[0].codec_context.thread_count = 1
-        frames = video.decode(video=0)
-        cost = timed(lambda f=frames, r=recognizer: peer.recognize(f, r, True, 0.363))
-        seconds = video.duration / av.time_base
-    report(
-        kind.__name__,
-        cameras_per_core=round(seconds / cost["cpu_s"], 2),
-        names=said.getvalue().count('"identified"'),
-    )
+report("as it is", **run_peer(arguments.shared, arguments.scene))
+recognizer = OnOpenVino(arguments.shared / "models", arguments.scene / "people")
+with av.open(arguments.scene / "scene.mp4") as video, redirect_stdout(io.StringIO()) as said:
+    video.streams.video[0].codec_context.thread_count = 1
+    cost = timed(lambda: peer.recognize(video.decode(video=0), recognizer, True, 0.363))
+    seconds = video.duration / av.time_base
+report(
+    "on OpenVINO",
+    cameras_per_core=round(seconds / cost["cpu_s"], 2),
+    **score(arguments.shared, said.getvalue().splitlines(), arguments.scene),
+)

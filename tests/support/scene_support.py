@@ -18,6 +18,11 @@ from canthus.stream.watcher import Watcher
 
 WIDTH, HEIGHT, FPS = 640, 400, 10
 PROFILE, HALF_TURNED, FRONT, SMILING = "01", "02", "03", "08"
+PEERS_PYTHON = (
+    *(sys.executable, "-m", "uv", "run", "--quiet", "--isolated", "--no-project"),
+    *("--with", "av", "--with", "opencv-python-headless<5", "python"),
+)
+"""OpenCV 5's recognizer cannot run SFace's file, so the peer has an environment of its own."""
 
 
 class London:
@@ -103,6 +108,6 @@ def score(shared, lines, scene, *fold):
 
 def peer(shared, scene):
     """The tuned peer's score on a scene, and what it cost."""
-    program = [sys.executable, shared / "bench/peer.py", "tuned", scene, shared / "models"]
+    program = [*PEERS_PYTHON, shared / "bench/peer.py", "tuned", scene, shared / "models"]
     done = subprocess.run(program, capture_output=True, text=True, check=True)
     return score(shared, done.stdout.splitlines(), scene) | json.loads(done.stderr.splitlines()[-1])
