@@ -109,6 +109,28 @@ def test_a_short_reconnection_is_no_new_arrival_and_a_long_one_ends_the_visit(
         assert run.story == ["identified 1", "departed 1"]
 
 
+@pytest.mark.parametrize("way", ["all_frames", "key_frames", "sub_stream"])
+def test_a_camera_that_fails_with_nobody_in_view_goes_down_once_and_comes_up_once(
+    driven, media_server, tmp_path, way
+):
+    media_server.show(write(tmp_path / "a.mp4", visits(), 8), "main").live.wait(30)
+    media_server.show(write(tmp_path / "b.mp4", visits(), 8, **SUB), "sub").live.wait(30)
+    sub = media_server.url("sub") if way == "sub_stream" else None
+    with driven(media_server.url("main"), sub) as run:
+        run.camera.has_room = way != "key_frames"
+        run.until(lambda: run.states[-1:] == [True] and run.health.watching == way)
+        run.run_for(1)
+        run.states[:] = [True]
+        media_server.kill()
+        run.until(lambda: False in run.states)
+        run.run_for(2.5)
+        assert run.states == [True, False]
+        media_server.start()
+        run.until(lambda: run.states[-1])
+        run.run_for(1)
+        assert run.states == [True, False, True]
+
+
 def test_a_reader_that_is_too_slow_drops_frames_and_counts_them(driven, blank_video):
     with driven(blank_video) as run:
         run.until(lambda: run.health.frames)
