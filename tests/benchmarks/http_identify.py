@@ -93,7 +93,7 @@ with tempfile.TemporaryDirectory() as name:
         own = timed(lambda: recognizer.identify(picture), 15)["wall_s"]
     with service() as web:
         call = timed(lambda: identify(web), 15)["wall_s"]
-    matcher = recognizer.matcher.name
+    matcher = recognizer.describer.name
     report("640x480", matcher=matcher, matcher_s=own, call_s=call, ratio=round(call / own, 2))
     video = film(folder / "hall.mp4", one_by_one([("Synthetic 1", head(1), True)]))
     with service(f"hall={video}") as web:

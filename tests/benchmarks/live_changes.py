@@ -4,11 +4,13 @@ The camera shows one of the scene's enrolment photos, which is enrolled and forg
 Renaming and forgetting take no time, since names are looked up whenever events are read.
 """
 
+import math
 import random
 import time
 from fractions import Fraction
 
 import live_rig as rig
+import numpy as np
 from service_support import Running
 
 from canthus.gallery import Gallery
@@ -26,7 +28,8 @@ with rig.workspace() as folder, rig.media_server(folder) as server:
     picture = read_photo(photo)[::2, ::2]
     with Encoder(folder / "still.mp4", Fraction(1, FPS)) as encoder:
         for number in range(FPS):
-            encoder.write(picture, number / FPS)
+            sway_px = round(4 * math.sin(math.tau * number / FPS))  # or it would be a portrait
+            encoder.write(np.roll(picture, sway_px, axis=1), number / FPS)
     server.show(folder / "still.mp4")
     with (
         Gallery(folder / "gallery") as gallery,

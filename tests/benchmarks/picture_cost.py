@@ -16,6 +16,7 @@ from teaching_support import Site
 from canthus.gallery import Gallery
 from canthus.gallery.media.video import Recording
 from canthus.stream import visit
+from canthus.stream.camera_visits import Visits
 from canthus.stream.followed import Followed
 from canthus.stream.journal.journal import Journal
 from canthus.stream.pictures import snapshots
@@ -50,7 +51,7 @@ snapshots.take = take_and_pack
 time_calls(Watcher, "_snapshot", "taking")
 time_calls(Followed, "keep_sight", "taking")
 time_calls(visit, "best_of", "choosing")
-time_calls(visit.Visits, "_tell_snapshots", "passing on and keeping")
+time_calls(Visits, "_tell_snapshots", "passing on and keeping")
 
 with (
     tempfile.TemporaryDirectory() as folder,
