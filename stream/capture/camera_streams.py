@@ -47,7 +47,6 @@ class CameraStreams:
         """How many have been looked at, in either stream, and how many came too late for that."""
         self._woke_s, self._is_going_back = 0.0, False
         self._round = self._shown_round = 0
-        self._seen_s = -math.inf
 
     def close(self) -> None:
         for source in self._sources:
@@ -57,7 +56,8 @@ class CameraStreams:
         """For each new watcher. It gets no frame that the one before had, or a camera that has
         failed would seem to be back."""
         self._watcher, self._describer = watcher, describer
-        self._look_afresh(max(self.lead.now_s - PATIENCE_S, self._seen_s))
+        done_s = self.skimmer.done_s if self.frames else -math.inf
+        self._look_afresh(max(self.lead.now_s - PATIENCE_S, done_s))
 
     def rezone(self, camera: Camera) -> None:
         """A stream that rests wakes, since a face may be where nobody looked before."""
@@ -145,7 +145,7 @@ class CameraStreams:
             if lead is self.main and lead.picture_round != self._shown_round:
                 self._shown_round = lead.picture_round
                 yield StartedAgain()
-            self.frames, self._seen_s = self.frames + 1, sight.time_s
+            self.frames += 1
             yield sight
         # Only after a frame, so that some are looked at however late it is.
         if not skimmer.is_resting and skimmer.done_s > done_s:
