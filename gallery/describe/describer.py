@@ -5,6 +5,7 @@ import logging
 import math
 import os
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -228,13 +229,18 @@ class Describer:
         """Load and compile everything now, so that the first face does not wait for it."""
         frame = Still.from_rgb(np.full((128, 128, 3), 128, np.uint8))
         face = average_face(np.array([64.0, 64.0]), 24)
-        self.finder.warm_up(frame)
+        networks = {c.name: c.embedder for c in self.channels if isinstance(c, NetworkChannel)}
+        # Networks load without Python's lock, and so beside the compiled kernels, which hold it.
+        with ThreadPoolExecutor(1, "load") as thread:
+            loads = [thread.submit(embedder.load) for embedder in networks.values()]
+            seen, mean = self.observe(frame, face, skip=networks), parameters.mean_surface()
+            error_vector(seen.rays, fit_model(mean, mean, seen.rays))
+            self.finder.warm_up(frame)
+        for load in loads:
+            load.result()
         self.finder.follow(frame, face)
         self.finder.glance(frame, face)
-        seen = self.observe(frame, face)
-        self.look(seen)
-        mean = parameters.mean_surface()
-        error_vector(seen.rays, fit_model(mean, mean, seen.rays))
+        self.look(self.observe(frame, face))
 
     @cached_property
     def eyes(self) -> HaarEyes:

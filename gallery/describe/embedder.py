@@ -53,6 +53,10 @@ class Embedder:
     def __call__(self, picture: Image) -> Floats:
         return self._network(picture).ravel()
 
+    def load(self) -> None:
+        """Now, and not for the first face."""
+        self(np.zeros((self.crop.side, self.crop.side, 3), np.uint8))
+
     @cached_property
     def _network(self) -> runtime.Network:
         is_published = self._activations or self._may_round
@@ -117,17 +121,9 @@ def _in_rows(weights: Any, most: int) -> tuple[Ints, Floats]:
 def _rows(weights: Any) -> Iterator[Floats]:
     """The file has bytes, with a zero and a scale for each block of them. They are widened an
     output at a time, since OpenVINO doing it all at once keeps over 100 MB."""
-    for levels, zeros, scales in zip(*_constants(weights), strict=True):
+    for levels, zeros, scales in zip(*runtime.constants(weights), strict=True):
         blocks = levels.reshape(zeros.size, -1).astype(np.float32)
         yield ((blocks - zeros.reshape(-1, 1)) * scales.reshape(-1, 1)).ravel()
-
-
-def _constants(value: Any) -> list[Floats]:
-    node = value.get_node()
-    if node.get_type_name() == "Constant":
-        return [node.get_data()]
-    operands = 2 if node.get_type_name() in ("Multiply", "Subtract") else 1
-    return [found for source in node.input_values()[:operands] for found in _constants(source)]
 
 
 def published_embedders(weights: Weights) -> dict[str, Embedder]:

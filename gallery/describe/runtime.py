@@ -87,6 +87,15 @@ class Network:
         return np.array(self._request.get_output_tensor().data[0])
 
 
+def constants(value: Any) -> list[Floats]:
+    """The arrays from which a layer's weights are computed."""
+    node = value.get_node()
+    if node.get_type_name() == "Constant":
+        return [node.get_data()]
+    operands = 2 if node.get_type_name() in ("Multiply", "Subtract") else 1
+    return [found for source in node.input_values()[:operands] for found in constants(source)]
+
+
 def _about_cpu(what: str) -> Any:
     return _core().get_property("CPU", what)
 

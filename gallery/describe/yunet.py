@@ -14,6 +14,8 @@ from canthus.models.face.pose import Face, invert, similarity
 from canthus.models.face.regions import Region, merge_faces
 
 STRIDES, HEADS = (8, 16, 32), ("cls", "obj", "kps")
+HEAD_CHANNELS = 16
+"""The heads have twelve together, and the rest fill up a vector register."""
 ANY_SIDE = -1
 SEARCH_SIDES = (64, 96, 128, 192, 320)
 """A change of size costs more than a small search, so each of these has its own copy of the
@@ -40,19 +42,19 @@ class YuNet:
         def prepared(model: Any) -> Any:
             ops = runtime.openvino().opset13
             model.reshape([1, 3, side, side])
-            heads = [
-                ops.concat([model.output(f"{head}_{n}").node.input_value(0) for head in HEADS], 2)
-                for n in STRIDES
-            ]
-            return runtime.openvino().Model([ops.concat(heads, 1)], model.get_parameters())
+            rows = ops.concat([_joined_heads(model, stride) for stride in STRIDES], 1)
+            scores, points, _ = ops.variadic_split(rows, 2, [2, 10, -1]).outputs()
+            rows = ops.concat([ops.sigmoid(scores), points], 2)
+            return runtime.openvino().Model([rows], model.get_parameters())
 
         # The sides by which a face is followed place its points, and so keep every bit.
         may_round = side not in (FOLLOW_SIDE, GLANCE_SIDE)
         return runtime.Network(self._weights, prepared, str(side), bgr=True, may_round=may_round)
 
     def warm_up(self, frame: Frame) -> None:
-        for side in (*SEARCH_SIDES, 2 * SEARCH_SIDES[-1]):
+        for side in SEARCH_SIDES:
             self.search(frame, Region(0, 0, side, side), 1.0)
+        self._network(ANY_SIDE)
 
     def search(self, frame: Frame, region: Region, scale: float) -> list[Face]:
         width, height = (
@@ -84,6 +86,36 @@ class YuNet:
         faces, middle = _detect(self._network(side), image, self.FOLLOW_SCORE), side * (1 + 1j) / 2
         nearest = min(faces, key=lambda face: abs(face.centre - middle), default=None)
         return nearest and nearest.moved(invert(matrix))
+
+
+def _joined_heads(model: Any, stride: int) -> Any:
+    """One stride's three heads as one, which gives a row for each cell.
+
+    Each is a 1x1 convolution and a 3x3 one of each channel, both with biases. With a single
+    channel those are so slow that they took a quarter of the whole network's time.
+    """
+    ops, heads = runtime.openvino().opset13, []
+    for head in HEADS:
+        node, constants = model.output(f"{head}_{stride}").node, list[Floats]()
+        while node.get_type_name() != "Relu":
+            if node.get_type_name() in ("Add", "Convolution", "GroupConvolution"):
+                constants.append(runtime.constants(node.input_value(1))[0])
+            node = node.input_value(0).get_node()
+        heads.append([each.reshape(constants[0].size, -1) for each in constants])
+    last_bias, spatial, first_bias, pointwise = (
+        np.pad(rows, ((0, HEAD_CHANNELS - len(rows)), (0, 0)))
+        for rows in map(np.vstack, zip(*heads, strict=True))
+    )
+    plain = {"strides": [1, 1], "dilations": [1, 1]}
+    node = ops.convolution(
+        node, pointwise[..., None, None], pads_begin=[0, 0], pads_end=[0, 0], **plain
+    )
+    node = ops.add(node, first_bias[None, ..., None])
+    node = ops.group_convolution(
+        node, spatial.reshape(-1, 1, 1, 3, 3), pads_begin=[1, 1], pads_end=[1, 1], **plain
+    )
+    node = ops.add(node, last_bias[None, ..., None])
+    return ops.reshape(ops.transpose(node, [0, 2, 3, 1]), [1, -1, HEAD_CHANNELS], False)
 
 
 def _detect(network: runtime.Network, image: Image, least_score: float) -> list[Face]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import stdtrit
 
 from canthus.models.arrays import Floats, Ints, Mask
@@ -50,6 +49,8 @@ def _fit_linear(terms: Floats, values: Floats) -> Floats:
 
 
 def fit_calibration(trials: Trials, kinds: tuple[str, ...]) -> Calibration:
+    from scipy.optimize import nnls  # here, so that the classifier does not wait for it
+
     own, similarities = (
         trials.own,
         np.column_stack([trials.measures.similarities[kind] for kind in kinds]),
