@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from canthus.models.arrays import Image, Mask
+from canthus.models.arrays import Floats, Image, Mask
 from canthus.models.face.regions import Region
 
 THUMBNAIL_WIDTH = 256
@@ -37,23 +37,34 @@ class ChangeDetector:
         )
         now = cv2.resize(sampled, (columns, rows), interpolation=cv2.INTER_AREA)
         if self._reference is None:
-            self._reference = now
+            self._refer_to(now)
             return self.watched.copy()
-        ratios = (self._reference[::8, ::8].ravel() + np.float32(1)) / (
-            now[::8, ::8].ravel() + np.float32(1)
-        )
-        gain = float(np.partition(ratios, len(ratios) // 2)[len(ratios) // 2])
-        if not 1 / MOST_GAIN < gain < MOST_GAIN:
-            self._reference = now
+        ratios = self._light / _light(now)
+        ratios.partition(middle := len(ratios) // 2)
+        if not 1 / MOST_GAIN < (gain := float(ratios[middle])) < MOST_GAIN:
+            self._refer_to(now)
             return self.watched.copy()
         levelled = cv2.convertScaleAbs(now, alpha=gain)
-        above = cv2.subtract(levelled, cv2.dilate(self._reference, _NEIGHBOURS))
-        below = cv2.subtract(cv2.erode(self._reference, _NEIGHBOURS), levelled)
-        changed: Mask = (cv2.max(above, below) > CHANGE_LEVELS) & self.watched
-        if changed.any():
-            cv2.copyTo(levelled, cv2.dilate(changed.view(np.uint8), NEARBY), self._reference)
+        changed: Mask = (cv2.inRange(levelled, *self._bounds) == 0) & self.watched
+        if np.count_nonzero(changed):
+            near = cv2.dilate(changed.view(np.uint8), NEARBY)
+            self._refer_to(cv2.copyTo(levelled, near, self._reference))
         return changed
+
+    def _refer_to(self, thumbnail: Image) -> None:
+        """Most frames change nothing, so what they are compared with is worked out here."""
+        self._reference, self._light = thumbnail, _light(thumbnail)
+        slack = np.full_like(thumbnail, CHANGE_LEVELS)
+        self._bounds = (
+            cv2.subtract(cv2.erode(thumbnail, _NEIGHBOURS), slack),
+            cv2.add(cv2.dilate(thumbnail, _NEIGHBOURS), slack),
+        )
 
     def cells(self, region: Region) -> tuple[slice, slice]:
         left, top, right, bottom = (max(0, round(edge / self.cell_px)) for edge in region)
         return slice(top, bottom), slice(left, right)
+
+
+def _light(thumbnail: Image) -> Floats:
+    """Levels from all over it, none of them zero."""
+    return (thumbnail[::8, ::8] + np.float32(1)).ravel()

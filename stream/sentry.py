@@ -44,6 +44,8 @@ class Sentry:
         self._sensor = ColourSensor(describer, scope)
         self._size: tuple[int, ...] = ()
         self._seen_s = -math.inf
+        self._remembers = False
+        """Whether any cell has changed lately. If none has, a still frame teaches nothing."""
         self.may_hide_someone = False
         """Whether so much is restless that a face too small to find could pass in front of it."""
 
@@ -56,8 +58,9 @@ class Sentry:
         if frame.grey.shape != self._size:
             self._start(*frame.grey.shape)
         changed = self._detector.changes(frame.grey)
-        if not changed.any():
-            self._learn(changed, step_s)
+        if not np.count_nonzero(changed):
+            if self._remembers:
+                self._learn(changed, step_s)
             return False
         height, width = self._size
         boxes = [Region(*np.multiply(face, (width, height, width, height))) for face in faces]
@@ -84,6 +87,7 @@ class Sentry:
         np.clip(self._restless_s, 0, MOST_RESTLESS_S, out=self._restless_s)
         restless = int(np.count_nonzero(self._restless_s >= RESTLESS_S))
         self.may_hide_someone = restless > HIDING_SHARE * changed.size
+        self._remembers = bool(self._restless_s.max() > 0)
 
     def _shows_new_face(self, frame: Frame, boxes: Sequence[Region]) -> bool:
         found = [track.face for track in self._sensor.find(frame, Tracker(), (), search=True)]

@@ -72,7 +72,7 @@ class CameraStreams:
         self._follow(self.lead, done_s)
 
     def _follow(self, source: LiveSource, done_s: float) -> None:
-        self.lead = source
+        self.lead, self._has_more = source, True
         if source.held.can_wait:
             source.held.rewind()
         sentry = Sentry(self._describer, source.camera)
@@ -84,10 +84,8 @@ class CameraStreams:
 
     @property
     def has_work(self) -> bool:
-        for source in self._sources:
-            if source.has_news or (source is not self.lead and source.held.waiting):
-                return True
-        return self.skimmer.has_work
+        """A worker asks this of all its cameras at every turn."""
+        return self._has_more or self.main.has_news or bool(self._sub and self._sub.has_news)
 
     @property
     def picture(self) -> VideoFrame | None:
@@ -155,6 +153,8 @@ class CameraStreams:
         lead.want(every_packet=not skimmer.is_resting)
         if self.main.rounds != self._round:
             self._begin_round()
+        others = (source for source in self._sources if source is not lead)
+        self._has_more = skimmer.has_work or any(other.held.waiting for other in others)
 
     def _go_back_from_now(self) -> None:
         self._woke_s, self._is_going_back = self.lead.now_s, True

@@ -39,6 +39,8 @@ class HeldPackets[P: Timed]:
         self._next = 0
         self._has_jumped = False
         """Whether the decoder last saw another packet than the one before the next."""
+        self._peeked: tuple[P, Sequence[Frame]] | None = None
+        """A key frame that the decoder has just had, and need not have again to go on from it."""
         self.newest_s = -math.inf
         self._bit_rate, self.swollen_s = BitRate(), -math.inf
         """The last key frame before which the packets' sizes told of movement."""
@@ -87,23 +89,28 @@ class HeldPackets[P: Timed]:
         return sum(after_s < packet.time_s <= until_s for packet in self._packets)
 
     def decode_next(self) -> Sequence[Frame]:
-        if self._has_jumped:
+        packet, peeked, has_jumped = self._packets[self._next], self._peeked, self._has_jumped
+        self._next, self._peeked, self._has_jumped = self._next + 1, None, False
+        if peeked and peeked[0] is packet:
+            return peeked[1]
+        if has_jumped:
             self._decode(None)
-        self._next, self._has_jumped = self._next + 1, False
-        return self._decode(self._packets[self._next - 1])
+        return self._decode(packet)
 
     def peek(self, key: P) -> Frame | None:
         """A key frame by itself. Decoding then goes on from the first packet that is held."""
         self._decode(None)
         self.rewind()
-        return next(iter(self._decode(key) or self._decode(None)), None)
+        if frames := self._decode(key):
+            self._peeked = key, frames
+        return next(iter(frames or self._decode(None)), None)
 
     def drain(self) -> Sequence[Frame]:
         """At the end of the stream, the frames that the decoder still holds."""
         return self._decode(None)
 
     def rewind(self) -> None:
-        self._next, self._has_jumped = 0, True
+        self._next, self._has_jumped, self._peeked = 0, True, None
 
     def forget_before(self, time_s: float) -> None:
         """Drop what the frames after this time do not need, decoded or not."""
@@ -118,4 +125,4 @@ class HeldPackets[P: Timed]:
         self._bytes -= sum(packet.packet.size for packet in dropped)
         self._next -= count
         if self._next < 0:
-            self.rewind()
+            self._next, self._has_jumped = 0, True

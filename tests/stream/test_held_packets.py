@@ -62,3 +62,14 @@ def test_what_is_held_is_bounded_however_far_apart_key_frames_are(key_every, siz
             held.forget_before(second)
         assert len(held) <= MOST_HELD_S + 1 and len(held) * size <= MOST_HELD_BYTES
     assert (decoded == 0) == (key_every == 10 and size == 1)
+
+
+def test_decoding_goes_on_from_a_key_frame_that_was_peeked_at_without_decoding_it_again():
+    decoder, given = Decoder(), []
+    held = HeldPackets(lambda packet: given.append(packet and packet.time_s) or decoder(packet))
+    for second in range(6):
+        held.add(Timed(second, second % 3 == 0, SimpleNamespace(size=1)))
+    assert held.peek(held.keys(0)[0]) == 3
+    held.forget_before(3)
+    assert [held.decode_next() for _ in range(held.waiting)] == [[3], [4], [5]]
+    assert given == [None, 3, 4, 5]

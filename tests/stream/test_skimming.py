@@ -1,5 +1,6 @@
 """`replay --skim` gives a full replay's visits from a part of its frames."""
 
+import cv2
 import pytest
 from quiet_support import story, visits, write
 from service_support import finished
@@ -16,6 +17,7 @@ from canthus.stream.classifier import Classifier
 from canthus.stream.held_models import HeldModels
 from canthus.stream.messages import Status
 from canthus.stream.processes.control import Piece
+from canthus.stream.watcher import Watcher
 
 SCENE = visits((1, 12.5, 16.6), (2, 27.3, 50), (3, 58.2, 60))
 """A passer-by, someone who sits still, and a visit after the last key frame."""
@@ -85,3 +87,23 @@ def test_the_command_skims_and_a_cut_off_file_is_still_told_of(enrolled, tmp_pat
 def test_at_a_variable_bit_rate_a_visit_between_two_key_frames_is_found(watch, tmp_path):
     events, frames, decoded = watch(write(tmp_path / "day.mp4", visits((1, 20.4, 21.4)), 40), True)
     assert story(events) == STORY[:2] and decoded < frames / 2
+
+
+def test_in_a_real_clip_every_frame_in_which_someone_walks_is_shown(watch, shared, monkeypatch):
+    """People come to a table one by one and stand there, with their backs to the camera.
+
+    Walking changes over 1% of the picture. A hand that keeps turning pages changes half as much,
+    and is passed over like any restless part.
+    """
+    path = shared / "data/video/intel/unlabelled/one-by-one-person-detection.mp4"
+    walking, before = set(), None
+    with Recording(path) as recording:
+        for frame in recording.frames():
+            if before is not None and (cv2.absdiff(frame.grey, before) > 30).mean() > 0.01:
+                walking.add(frame.time_s)
+            before = frame.grey
+    shown, see = set(), Watcher.see
+    monkeypatch.setattr(Watcher, "see", lambda *args: shown.add(args[1].time_s) or see(*args))
+    events, frames, _ = watch(path, skim=True)
+    assert len(walking) > 100 and walking <= shown
+    assert len(shown) < frames and not events
