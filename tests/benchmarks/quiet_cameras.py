@@ -21,6 +21,7 @@ import av
 import live_rig as rig
 import numpy as np
 import psutil
+from scene_support import peer
 
 from canthus.stream import replay, subscribe
 
@@ -143,6 +144,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=76)
     parser.add_argument("--one-stream", action="store_true")
     parser.add_argument("--replayed", type=Path, help="replay's events of the scene, to save time")
+    parser.add_argument("--peer", type=Path, metavar="SHARED", help="run the tuned peer afterwards")
     arguments = parser.parse_args()
     scene, count = arguments.scene, arguments.cameras
     feeds, has_sub = arguments.feeds or count, not arguments.one_stream
@@ -167,6 +169,8 @@ def main():
         figures, heard, began_s = watch(folder, config, count, arguments.seconds)
         broadcast.stopping.set()
         broadcast.join()
+    if arguments.peer:
+        figures["peer_cameras_per_core"] = peer(arguments.peer, scene)["cameras_per_core"]
     places = {str(n): broadcast.epoch_s - starts_s[n % feeds] for n in range(count)}
     window_s = began_s, began_s + arguments.seconds
     rig.report(
